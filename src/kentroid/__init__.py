@@ -1,0 +1,28 @@
+"""Fast, exact k-means that chooses k and shows why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kentroid.estimators.kmeans import KMeans as KMeans
+
+__version__ = "0.1.0"
+
+# Names load on first use, so the command line never pays for importing scikit-learn.
+_HOMES = {
+    "KMeans": "estimators.kmeans",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("kentroid.plot")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(f"kentroid.{_HOMES[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

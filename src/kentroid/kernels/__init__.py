@@ -1,0 +1,1 @@
+"""Compiled inner loops, their vector type and the thread pool."""

@@ -1,0 +1,1 @@
+"""The sweep over k, its criteria and the verdict."""
