@@ -1,0 +1,3 @@
+from kentroid.cli.main import main
+
+main()

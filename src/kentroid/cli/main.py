@@ -1,0 +1,49 @@
+"""The list of commands, and the one place where an error becomes a line and an exit status.
+
+Commands raise ValueError for bad input, and import what is heavy inside their bodies so that `--help` is quick.
+"""
+
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+import kentroid
+from kentroid.cli.terminal import complain
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kentroid {kentroid.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and stop.")
+    ] = False,
+) -> None:
+    """Fast, exact k-means that chooses k and shows why."""
+
+
+def _fail(message: str) -> NoReturn:
+    complain(f"Error: {message}")
+    sys.exit(1)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line. Always ends in SystemExit."""
+    # Leaving by an exception lets scratch files and half-written outputs be removed.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        app(arguments, prog_name="kentroid")
+    except ValueError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    except MemoryError:
+        _fail("there is not enough memory for this input")

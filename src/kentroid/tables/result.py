@@ -1,0 +1,85 @@
+"""The plain result of clustering a table: what the terminal, the report and the plots show."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Something that was decided or noticed, in one line, and the option that overrides it or acts on it."""
+
+    text: str
+    option: str = ""
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.option})" if self.option else self.text
+
+
+@dataclass(frozen=True)
+class CategoryShares:
+    """How the levels of one descriptive column fall among the clusters."""
+
+    name: str
+    levels: list[str]  # The commonest first.
+    counts: np.ndarray  # (k, levels)
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each level's share of each cluster: (k, levels), with rows that sum to 1."""
+        return self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableResult:
+    """A clustered table of n rows, of which m were fitted on d features. All text in it is the user's: escape it.
+
+    Rows with no measurements and totals rows are unlabelled. Lone outliers are labelled but not fitted.
+    """
+
+    source: str  # The file's name, for titles.
+    decisions: list[Decision]
+    columns: list[str]  # Every column of the input.
+    features: list[str]  # The d features; a category or an embedding gives several.
+    embedding: bool  # The features are a vector's coordinates, which mean nothing one by one.
+
+    labels: np.ndarray  # (n,) -1 where unlabelled.
+    distances: np.ndarray  # (n,) to the row's centre in scaled units; NaN where unlabelled.
+    filled: np.ndarray  # (n,) True where a gap was filled.
+
+    fitted: np.ndarray  # (m,) the rows that `scaled`, `values` and `steps` hold, counted from 0.
+    scaled: np.ndarray  # (m, d) what k-means saw. May be a memory map.
+    to_units: Callable[[np.ndarray], np.ndarray]  # From rows of `scaled` to the file's own units.
+
+    centers: np.ndarray  # (k, d) each cluster's mean in the file's own units.
+    scaled_centers: np.ndarray  # (k, d)
+    means: np.ndarray  # (d,) the overall mean in the file's own units.
+    contrasts: np.ndarray  # (k, d) each centre less the overall mean, in standard deviations.
+    sizes: np.ndarray  # (k,) labelled rows.
+    sse: float
+    n_iter: int
+    converged: bool
+    sentences: list[str]  # (k,) what sets each cluster apart.
+    categories: list[CategoryShares]
+
+    cells: Callable[[Sequence[int]], list[list[str]]]  # The text under `columns` in a few given rows of the n.
+    sweep: Any = None  # The `Sweep`, if k was chosen.
+    steps: Any = None  # The fit's steps, if they were recorded.
+
+    @property
+    def k(self) -> int:
+        return len(self.centers)
+
+    @cached_property
+    def fitted_labels(self) -> np.ndarray:
+        """(m,) the labels of `scaled`."""
+        return self.labels[self.fitted]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(m, d) the features in the file's own units, with gaps filled. For a sample, use `to_units`."""
+        return self.to_units(self.scaled)
