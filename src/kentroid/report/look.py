@@ -1,0 +1,45 @@
+"""The colours and the way of writing numbers that all pictures and pages share."""
+
+import colorsys
+import math
+
+INK = "#1f2933"
+MUTED = "#616e7c"
+RULE = "#e4e7eb"
+UNLABELLED = "#aab2bd"
+ACCENT = "#d9480f"
+
+# Ordered so that the first few differ most, for colour-blind readers too.
+_FIRST_COLOURS = [
+    *("#2f6fce", "#ee8a1d", "#14a085", "#d6456b", "#8560d0"),
+    *("#86b02c", "#3cb4e0", "#96603a", "#e584cb", "#3d4f73"),
+]
+
+
+def cluster_colours(k: int) -> list[str]:
+    """One colour for each of k clusters. A cluster's colour does not depend on k."""
+    colours = _FIRST_COLOURS[:k]
+    for extra in range(k - len(colours)):
+        # Steps of the golden angle never land on the same hue twice.
+        rgb = colorsys.hls_to_rgb((0.135 + extra * 0.381966) % 1, (0.45, 0.33, 0.62)[extra % 3], 0.62)
+        colours.append("#" + bytes(round(255 * channel) for channel in rgb).hex())
+    return colours
+
+
+def shorten(text: str, limit: int) -> str:
+    """The text on one line of at most `limit` characters."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """About `digits` significant digits, with whole numbers written out where they are short enough to read."""
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
