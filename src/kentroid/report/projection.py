@@ -60,6 +60,13 @@ def heaped(x: np.ndarray) -> np.ndarray:
     return density * np.random.default_rng(0).random(len(x))
 
 
+def padded_limits(rows: np.ndarray, extra: np.ndarray) -> tuple[float, float]:
+    """The ends of an axis that takes in both, with a margin. `extra` may hold NaN."""
+    low, high = float(np.fmin.reduce(extra, initial=rows.min())), float(np.fmax.reduce(extra, initial=rows.max()))
+    margin = max(0.05 * (high - low), 1e-12 * abs(high)) if high > low else max(0.5, 0.05 * abs(high))
+    return low - margin, high + margin
+
+
 def _dense(X: Any) -> np.ndarray:
     return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=np.float64)
 

@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from kentroid.report import canvas
 from kentroid.report.look import INK, UNLABELLED, cluster_colours
-from kentroid.report.projection import heaped, plane_for
+from kentroid.report.projection import heaped, padded_limits, plane_for
 
 MOST_DOTS = 20_000  # Above this, rows are counted into the cells of an image: every row shows, at a fixed cost.
 MOST_NUMBERED = 50
@@ -39,7 +39,10 @@ class Scatter:
             ax.spines["left"].set_visible(False)
 
         extra = self.plane.place(in_view)
-        self.extent = left, right, bottom, top = (*_limits(self.x, extra[:, 0]), *_limits(self.y, extra[:, 1]))
+        self.extent = left, right, bottom, top = (
+            *padded_limits(self.x, extra[:, 0]),
+            *padded_limits(self.y, extra[:, 1]),
+        )
         ax.set(xlim=(left, right), ylim=(bottom, top))
         canvas.set_labels(ax, self.plane.x_label, self.plane.y_label)
         if X.shape[1] > 1 and 0.75 < (right - left) / (top - bottom) < 2:
@@ -100,12 +103,6 @@ class Scatter:
         x, y = left + (spots % side + 0.5) * across, bottom + (spots // side + 0.5) * up
         dots = self.ax.scatter(x, y, s=24 if few_values else 4, c=image[spots, :3].clip(0, 1), linewidths=0, zorder=2)
         return [shown, dots]
-
-
-def _limits(rows: np.ndarray, extra: np.ndarray) -> tuple[float, float]:
-    low, high = float(np.fmin.reduce(extra, initial=rows.min())), float(np.fmax.reduce(extra, initial=rows.max()))
-    margin = max(0.05 * (high - low), 1e-12 * abs(high)) if high > low else max(0.5, 0.05 * abs(high))
-    return low - margin, high + margin
 
 
 def _legible(names: Sequence[str]) -> list[str]:
