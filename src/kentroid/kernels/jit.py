@@ -1,0 +1,137 @@
+"""Compile kernels once, with one signature each, and keep them on disk.
+
+A `@kernel` is called from Python. Its annotations are its signature, it releases the GIL, and it cannot allocate.
+An `@inline` function is called from kernels only.
+"""
+
+import contextlib
+import functools
+import hashlib
+import pickle
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import numpy as np
+from numba import config, njit, types
+from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
+
+F32 = Annotated[np.ndarray, types.float32[::1]]
+F64 = Annotated[np.ndarray, types.float64[::1]]
+I32 = Annotated[np.ndarray, types.int32[::1]]
+I64 = Annotated[np.ndarray, types.int64[::1]]
+F32Table = Annotated[np.ndarray, types.float32[:, ::1]]
+F64Table = Annotated[np.ndarray, types.float64[:, ::1]]
+I32Table = Annotated[np.ndarray, types.int32[:, ::1]]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _numba_type(hint: Any) -> Any:
+    """The type behind a scalar, an annotated array, or a NamedTuple of these."""
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if hasattr(hint, "__metadata__"):
+        return hint.__metadata__[0]
+    return types.BaseTuple.from_types(_parameter_types(hint), hint)
+
+
+def _parameter_types(owner: Any) -> tuple[Any, ...]:
+    hints = get_type_hints(owner, include_extras=True)
+    return tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+
+
+@functools.cache
+def _source_stamp() -> bytes:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + repr(config.OPT).encode()).digest()
+
+
+class _CheckedResult(caching.CompileResultCacheImpl):
+    """Machine code with a checksum, since running damaged code would crash the process or give wrong results."""
+
+    def reduce(self, result: Any) -> bytes:
+        return zlib.compress(caching.dumps(super().reduce(result)), 1)
+
+    def rebuild(self, context: Any, payload: bytes) -> Any:
+        return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache, stale after an edit to any kernel and never a reason to fail."""
+
+    _impl_class = _CheckedResult
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _source_stamp())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The base class first loads all of Numba's compiler, which costs 0.2 s and which cached kernels do not use.
+        try:
+            return self._load_overload(signature, context)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, result)
+
+
+@functools.cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("kentroid: compiling for this CPU. This takes a few seconds, once.", file=sys.stderr)
+
+
+class Kernel:
+    """A function that is loaded or compiled on its first call."""
+
+    unloaded: list["Kernel"] = []  # noqa: RUF012
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._call: Callable[..., Any] = self._first_call
+        Kernel.unloaded.append(self)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._call(*arguments)
+
+    def _first_call(self, *arguments: Any) -> Any:
+        with global_compiler_lock:
+            # One wait is better than a surprise for each new shape, so a cold cache is filled at once.
+            if self in Kernel.unloaded and self.load():
+                for other in list(Kernel.unloaded):
+                    other.load()
+        return self._call(*arguments)
+
+    def load(self) -> bool:
+        """Make the kernel callable. Returns whether that added it to the cache."""
+        dispatcher = njit(nogil=True, **_OPTIONS)(self.function)
+        signature = _parameter_types(self.function)
+        with contextlib.suppress(RuntimeError):  # No folder is writable.
+            dispatcher._cache = _Cache(self.function)
+        cached = dispatcher._cache.load_overload(signature, dispatcher.targetctx)
+        if cached:
+            dispatcher.add_overload(cached)
+        else:
+            _announce()
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        self._call = dispatcher
+        Kernel.unloaded.remove(self)
+        return not cached and isinstance(dispatcher._cache, _Cache)
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

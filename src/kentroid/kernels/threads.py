@@ -1,0 +1,84 @@
+"""One pool of threads for serial kernels that release the GIL.
+
+Numba's own `parallel=True` hangs after a fork and aborts under two Python threads, so it is not used.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Costs are rough nanoseconds on one core.
+_WORTH_A_THREAD = 60_000
+_SHORT_TASK = 400_000
+_LONG_TASK = 20_000_000  # Ctrl-C waits for the running task.
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="kentroid")  # Threads start on demand.
+
+
+_pool: ThreadPoolExecutor
+_new_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)
+
+
+def usable_threads(requested: int | None = None) -> int:
+    """`requested` if given; else the cores that this process may use, capped by OMP_NUM_THREADS."""
+    if requested is not None:
+        return requested
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+def threads_worth(cost: float, n_threads: int) -> int:
+    """How many of `n_threads` a job of `cost` nanoseconds repays waking."""
+    return max(1, min(n_threads, int(cost / _WORTH_A_THREAD)))
+
+
+def run_tasks(task: Callable[[int], T], count: int, n_threads: int) -> list[T]:
+    """`[task(i) for i in range(count)]`, shared between the calling thread and the pool."""
+    if n_threads == 1 or count <= 1:
+        return [task(index) for index in range(count)]
+    results: dict[int, T] = {}
+    waiting = iter(range(count))
+
+    def work() -> None:
+        try:
+            for index in waiting:
+                results[index] = task(index)
+        finally:
+            for _ in waiting:  # After an error or Ctrl-C, leave nothing for the others.
+                pass
+
+    helpers = [_pool.submit(work) for _ in range(min(n_threads, count) - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(count)]
+
+
+def run_ranges(
+    task: Callable[[int, int], T], size: int, item_cost: float, n_threads: int, multiple: int = 1, longest: int = 0
+) -> list[T]:
+    """Call `task(start, stop)` on ranges that cover `range(size)`, each item costing about `item_cost` nanoseconds.
+
+    Ranges start at a multiple of `multiple` and hold about `longest` items at most. They depend on the thread count,
+    so the caller's result must not depend on them. Use `run_tasks` on fixed parts for floating-point sums.
+    """
+    cost = size * item_cost
+    if cost < 2 * _WORTH_A_THREAD and (not longest or size <= longest):
+        return [task(0, size)]
+    n_threads = threads_worth(cost, n_threads)
+    count = n_threads * int(max(1, min(8, cost / n_threads / _SHORT_TASK), cost / n_threads / _LONG_TASK))
+    length = min(-(-size // count), longest or size)
+    length += -length % multiple
+    return run_tasks(lambda i: task(i * length, min(size, (i + 1) * length)), -(-size // length), n_threads)

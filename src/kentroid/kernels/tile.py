@@ -1,0 +1,181 @@
+"""The register tile: integer dot products of TILE chosen rows with one panel of PANEL centres."""
+
+from typing import Any, NamedTuple
+
+import llvmlite.binding
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy import float32, int32, uint8
+
+from kentroid.kernels.codes import BYTE_BIAS, ERRORS, NORMS, STEPS, Codes
+from kentroid.kernels.jit import I32, F32Table, I32Table, inline, kernel
+from kentroid.kernels.simd import (
+    Lanes,
+    Pointer,
+    call_llvm,
+    convert,
+    fma,
+    load,
+    maximum,
+    minimum,
+    operation,
+    pointer,
+    pointer_as,
+    sqrt,
+    stack,
+    store,
+)
+from kentroid.kernels.target import AVX512, BYTE_DOT, REGISTER_LANES, REGISTERS, X86
+from kentroid.kernels.vector import INT32, Vector, pick, repeat, shuffle
+
+PANEL = 32
+TILE = 8
+SCORES = TILE * PANEL
+FAR = 3e38  # The squared length of a slot without a centre.
+_VECTORS = PANEL // REGISTER_LANES
+_ROWS_AT_ONCE = REGISTERS // 2 // _VECTORS  # Sums take half of the registers.
+_WORDS = ir.VectorType(INT32, REGISTER_LANES)
+
+llvmlite.binding.initialize_native_asmparser()
+
+
+class Panels(NamedTuple):
+    words: I32Table  # (panels, depth * PANEL)
+    measures: F32Table  # (3, panels * PANEL), as in Codes.
+    biases: I32  # Cancels the bias of bytewise rows.
+    centers: I32  # The centre in each slot, or -1.
+
+
+class Slack(NamedTuple):
+    """What limits the error of a score, apart from the row's own rounding."""
+
+    worst: float  # The largest error of a centre.
+    relative: float  # The largest error of a centre over its length.
+    floor: float
+    rounding: float  # The relative error of the float32 sums.
+    packing: float  # The relative error from keeping a slot's number in a score's lowest bits.
+
+
+def _multiply_add(builder: Any, bytewise: bool, sums: Any, row: Any, centers: Any) -> Any:
+    """Add to each lane of `sums` the dot product of the bytes or shorts packed in that lane."""
+    if BYTE_DOT:
+        # Assembly, because the intrinsics' signatures change between LLVM versions.
+        text = f"{'' if AVX512 else '{vex} '}{'vpdpbusd' if bytewise else 'vpdpwssd'} $3, $2, $0"
+        signature = ir.FunctionType(_WORDS, [_WORDS] * 3)
+        return builder.asm(signature, text, "=v,0,v,v" if AVX512 else "=x,0,x,x", [sums, row, centers], False)
+    shorts = [builder.bitcast(value, ir.VectorType(ir.IntType(16), 2 * REGISTER_LANES)) for value in (row, centers)]
+    if X86:
+        name = {16: "avx512.pmaddw.d.512", 8: "avx2.pmadd.wd", 4: "sse2.pmadd.wd"}[REGISTER_LANES]
+        return builder.add(sums, call_llvm(builder, f"llvm.x86.{name}", _WORDS, *shorts))
+    products = builder.mul(*(builder.sext(value, ir.VectorType(INT32, 2 * REGISTER_LANES)) for value in shorts))
+    return builder.add(sums, builder.add(*_evens_and_odds(builder, products)))
+
+
+def _evens_and_odds(builder: Any, value: Any) -> list[Any]:
+    return [shuffle(builder, value, range(first, value.type.count, 2)) for first in (0, 1)]
+
+
+def _emit_dots(builder: Any, bytewise: bool, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> None:
+    number = depth.type
+
+    def vector_at(memory: Any, at: Any) -> Any:
+        return builder.bitcast(builder.gep(memory, [at]), _WORDS.as_pointer())
+
+    with cgutils.for_range_slice(builder, number(0), number(TILE), number(_ROWS_AT_ONCE)) as (first, _):
+        places = [builder.add(first, number(r)) for r in range(_ROWS_AT_ONCE)]
+        rows = [builder.sext(builder.load(builder.gep(chosen, [place])), number) for place in places]
+        rows = [builder.gep(words, [builder.mul(row, depth)]) for row in rows]
+        sums = [[cgutils.alloca_once_value(builder, _WORDS(None)) for _ in range(_VECTORS)] for _ in rows]
+        with cgutils.for_range(builder, depth) as loop:
+            line = builder.gep(panel, [builder.mul(loop.index, number(PANEL))])
+            centers = [builder.load(vector_at(line, number(v * REGISTER_LANES)), align=4) for v in range(_VECTORS)]
+            for row, cells in zip(rows, sums, strict=True):
+                word = repeat(builder, builder.load(builder.gep(row, [loop.index])), REGISTER_LANES)
+                for cell, center in zip(cells, centers, strict=True):
+                    builder.store(_multiply_add(builder, bytewise, builder.load(cell), word, center), cell)
+        for place, cells in zip(places, sums, strict=True):
+            line = builder.gep(out, [builder.mul(place, number(PANEL))])
+            for v, cell in enumerate(cells):
+                builder.store(builder.load(cell), vector_at(line, number(v * REGISTER_LANES)), align=4)
+
+
+@operation
+def _dots(_: Any, bytewise: Any, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        with builder.if_else(values[0] if BYTE_DOT else cgutils.false_bit) as branches:
+            for branch, packs_bytes in zip(branches, (True, False), strict=True):
+                with branch:
+                    _emit_dots(builder, packs_bytes, *values[1:])
+
+    return types.void(types.boolean, words, types.intp, chosen, panel, out), emit
+
+
+@operation
+def two_smallest(_: Any, low: Any, high: Any) -> Any:
+    """The smallest and second smallest value in each of TILE equal segments, given lanes with low <= high."""
+    result = types.UniTuple(Vector(low.dtype, TILE), 2)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first, second = values
+        while first.type.count > TILE:
+            a, b = _evens_and_odds(builder, first)
+            second = pick(builder, "<", pick(builder, ">", a, b), pick(builder, "<", *_evens_and_odds(builder, second)))
+            first = pick(builder, "<", a, b)
+        return context.make_tuple(builder, result, [first, second])
+
+    return result(low, high), emit
+
+
+@inline
+def score_tile(codes: Any, base: int, chosen: Pointer, panels: Any, panel: int, scores: Pointer) -> None:
+    """Write the squared distances from the codes `base + chosen[:TILE]` to a panel's, as (TILE, PANEL)."""
+    depth, dots, slot = codes.words.shape[1], stack(int32, SCORES), panel * PANEL
+    _dots(codes.bytewise, pointer(codes.words, base * depth), depth, chosen, pointer(panels.words, slot * depth), dots)
+    slots, rows = panels.measures.shape[1], codes.measures.shape[1]
+    steps = load(panels.measures, STEPS * slots + slot, PANEL) * -2
+    norms, biases = load(panels.measures, NORMS * slots + slot, PANEL), load(panels.biases, slot, PANEL)
+    for r in range(TILE):
+        row = pointer(codes.measures, base + chosen[r])
+        product = convert(load(dots, r * PANEL, PANEL) - biases, float32) * steps
+        store(scores, r * PANEL, fma(product, row[STEPS * rows], norms + row[NORMS * rows]))
+
+
+@inline
+def distance_bound(score: Lanes, side: float, norm: Lanes, error: Lanes, slack: Any) -> Lanes:
+    """A bound on the true distance behind a score: from below for side -1, from above for side 1."""
+    score = maximum(score, 0)
+    doubt = fma(norm, 3 * slack.rounding, score * (2 * slack.rounding + slack.packing))
+    distance = sqrt(maximum(fma(doubt, side, score), 0))
+    # A centre at this distance from the row is no longer than the row plus the distance.
+    center_error = minimum((sqrt(norm) + distance) * slack.relative, slack.worst)
+    return fma(error + center_error + slack.floor, side, distance)
+
+
+@kernel
+def fill_panels(centers: Codes, panels: Panels, start: int, stop: int) -> tuple[float, float]:
+    """Lay coded centres out in panels `start` to `stop`. Returns their worst absolute and relative error."""
+    depth, worst, relative = centers.words.shape[1], 0.0, 0.0
+    for slot in range(start * PANEL, stop * PANEL):
+        j = panels.centers[slot]
+        if j < 0:
+            panels.measures[STEPS, slot], panels.measures[NORMS, slot] = 0, FAR
+            continue
+        source, target = (
+            pointer(centers.words, j * depth),
+            pointer(panels.words, slot // PANEL * PANEL * depth + slot % PANEL),
+        )
+        flip, bias = int32(-0x7F7F7F80 if centers.bytewise else 0), 0
+        for t in range(depth):
+            target[t * PANEL] = source[t] ^ flip
+        if centers.bytewise:
+            unsigned = pointer_as(source, 0, uint8)
+            for t in range(4 * depth):
+                bias += unsigned[t] - BYTE_BIAS
+        panels.biases[slot] = bias * BYTE_BIAS
+        norm, error = centers.measures[NORMS, j], centers.measures[ERRORS, j]
+        panels.measures[STEPS, slot], panels.measures[NORMS, slot] = centers.measures[STEPS, j], norm
+        worst = max(worst, error)
+        if norm > 2.0**-110:  # The slack's floor covers shorter centres.
+            relative = max(relative, error / norm**0.5)
+    return worst, relative
