@@ -1,0 +1,30 @@
+"""Arrays in the form that kernels expect."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kentroid.kernels.grid import look_up
+from kentroid.kernels.threads import run_ranges
+
+# A kernel has one signature, so an empty array stands for "none".
+NO_ORDER = np.empty(0, np.int32)
+NO_WEIGHTS = np.empty(0)
+_SMALL = 4096
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, since a vector load across two lines costs double."""
+    size = math.prod(shape)
+    if size < _SMALL:
+        return np.zeros(shape, dtype)
+    raw = np.zeros(size + 16, dtype)
+    start = -raw.ctypes.data % 64 // raw.itemsize
+    return raw[start : start + size].reshape(shape)
+
+
+def relabel(labels: np.ndarray, new_labels: np.ndarray, n_threads: int) -> None:
+    """Replace each label by `new_labels[label]`, in place."""
+    table = new_labels.astype(np.int32)
+    run_ranges(lambda start, stop: look_up(table, labels[start:stop]), len(labels), 0.5, n_threads)

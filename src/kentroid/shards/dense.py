@@ -1,0 +1,114 @@
+"""A dense block of rows. It picks the method from the shape; all methods give the same labels."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kentroid.kernels.exact import as_rows, label_directly, labelled_distances
+from kentroid.kernels.lanes import Frame
+from kentroid.shards.coded import CodedRows
+from kentroid.shards.distances import all_distances
+from kentroid.shards.frame import frame_of, refuse_unusable
+from kentroid.shards.host import HostShard
+from kentroid.shards.ledger import Ledger
+from kentroid.shards.narrow import NarrowAssigner, row_cost
+from kentroid.shards.protocol import Tally
+from kentroid.shards.seeding import DenseSeeding
+from kentroid.shards.wide import WideAssigner
+
+_SORTED_FEATURES = 5  # Above this, a block's box is too large to rule centres out.
+
+
+def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
+    """ "sorted", "narrow" or "wide": whichever should be fastest for a whole fit, or for one assignment."""
+    brute_force = row_cost(d, k)
+    if d <= _SORTED_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.2):
+        return "sorted"
+    if d < 128 and (brute_force < (25 if once else 7) + d / 8 or n * brute_force < 40_000 or d < 4):
+        return "narrow"
+    return "wide"
+
+
+class DenseShard(HostShard):
+    """`X` is C-ordered, aligned, and float32 or float64. Its values are checked as they are first read."""
+
+    def __init__(self, X: np.ndarray, weights: np.ndarray | None, n_threads: int) -> None:
+        super().__init__(X, weights, n_threads)
+        self._rows = as_rows(X)
+        self._method = ""
+        self._assigner: NarrowAssigner | WideAssigner
+        self._ledger: Ledger | None = None
+
+    @cached_property
+    def _frame(self) -> Frame:
+        return frame_of(self.X)
+
+    @cached_property
+    def _coded(self) -> CodedRows:
+        return CodedRows(self.X, self._frame, self.n_threads, keep=True)
+
+    def assign(self, centers: np.ndarray) -> Tally:
+        if self._ledger is None or len(centers) != len(self.centers):
+            self._ledger = self._prepare(len(centers))
+        # An interrupted call leaves the state half updated, so the next call must start afresh.
+        ledger, self._ledger, self.centers = self._ledger, None, centers.copy()
+        self._assigner.update(self.centers)
+        tally = ledger.tally(self._assigner.labels, self.centers)
+        self._ledger = ledger
+        return tally
+
+    def _prepare(self, k: int) -> Ledger:
+        method = choose_method(self.n_rows, self.n_features, k, once=False)
+        if method == "wide":
+            self._assigner = WideAssigner(self._coded, k, keep=True)
+        elif method != self._method and self._method != "sorted":
+            self.__dict__.pop("_coded", None)
+            self._assigner = NarrowAssigner(self.X, self._frame, self.n_threads, sort=method == "sorted", keep=True)
+        else:
+            method = self._method
+        self._method = method
+        return Ledger(self._rows, self.weights, self.n_rows, k, self.n_threads, self._assigner.order)
+
+    def renumber(self, order: np.ndarray) -> None:
+        if self._ledger is not None:
+            self.centers = self.centers[order]
+            self._assigner.renumber(order)
+            self._ledger.renumber(order)
+
+    def labels(self) -> np.ndarray:
+        labels = self._assigner.labels_by_row()
+        return labels.copy() if labels is self._assigner.labels else labels
+
+    def predict(self, centers: np.ndarray) -> np.ndarray:
+        n, d = self.X.shape
+        if n * (len(centers) + 4) * (d + 16) < 400_000 or n < 8:
+            labels = np.empty(n, np.int32)
+            if not label_directly(self._rows, centers, labels):
+                refuse_unusable(self.X)
+            return labels
+        method = choose_method(n, d, len(centers), once=True)
+        assigner: NarrowAssigner | WideAssigner
+        if method == "wide":
+            assigner = WideAssigner(
+                CodedRows(self.X, self._frame, self.n_threads, keep=False), len(centers), keep=False
+            )
+        else:
+            assigner = NarrowAssigner(self.X, self._frame, self.n_threads, sort=method == "sorted", keep=False)
+        assigner.update(centers)
+        return assigner.labels_by_row()
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        rows = self.X[indices].astype(np.float64, copy=False)
+        refuse_unusable(rows)
+        return rows
+
+    def squared_distances(self, first: int, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        distances = np.empty(len(labels))
+        labelled_distances(self._rows, first, labels, centers, distances)
+        return distances
+
+    def seeding(self) -> DenseSeeding:
+        return DenseSeeding(self._coded, self.weights)
+
+    def transform(self, centers: np.ndarray) -> np.ndarray:
+        return all_distances(self.X, centers, self.n_threads)
