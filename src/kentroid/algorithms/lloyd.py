@@ -1,0 +1,101 @@
+"""Lloyd's loop: assign the rows, move the centres to the means, and repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.exact import move_centers
+from kentroid.kernels.threads import run_ranges
+from kentroid.shards.protocol import Shard, Tally
+
+
+class Step(NamedTuple):
+    """The centres after `iteration` moves, and the SSE of the rows assigned to them. Step 0 is the start."""
+
+    iteration: int
+    centers: np.ndarray
+    sse: float
+
+
+@dataclass
+class Clustering:
+    """Centres and the tally of the rows nearest to them."""
+
+    centers: np.ndarray
+    tally: Tally
+    n_iter: int
+    converged: bool
+    steps: list[Step] = field(default_factory=list)
+    stopped: bool = False  # By the callback.
+
+    @property
+    def sse(self) -> float:
+        return float(self.tally.errors.sum())
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.tally.weights
+
+
+def lloyd(
+    data: Shard, centers: np.ndarray, max_iter: int, tol: float, watch: Callable[[Step], Any] | None = None
+) -> Clustering:
+    """Iterate from `centers`, and leave `data` assigned to the centres that are returned.
+
+    As in scikit-learn, the loop ends when no label changes, or when the centres' squared moves sum to at most `tol`
+    times the mean variance of the features. It also ends when `watch`, which sees every step, returns True.
+    """
+    tally = data.assign(centers)
+    least_shift = tol * total_error(centers, tally) / tally.weights.sum() / data.n_features if tol else 0.0
+    n_iter, settled = 0, False
+    while True:
+        if watch is not None and watch(Step(n_iter, centers.astype(data.dtype), float(tally.errors.sum()))):
+            return Clustering(centers, tally, n_iter, converged=False, stopped=True)
+        if n_iter == max_iter:
+            return Clustering(centers, tally, n_iter, settled or tally.changed == 0)
+        repaired = None if tally.weights.all() else _repair_empty(data, centers, tally)
+        if repaired is None and n_iter and (settled or tally.changed == 0):
+            # scikit-learn counts the assignment that finds no change as an iteration.
+            return Clustering(centers, tally, n_iter + (not settled), converged=True)
+        centers, shift = means(data, *(repaired or (centers, tally)))
+        settled = repaired is None and shift <= least_shift
+        tally = data.assign(centers)
+        n_iter += 1
+
+
+def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, float]:
+    """The clusters' means, and the sum of their squared distances from `centers`. An empty cluster stays put."""
+    moved, shifts, double = np.empty_like(centers), np.empty(len(centers)), data.dtype.itemsize == 8
+
+    def move(start: int, stop: int) -> None:
+        move_centers(centers, tally.offsets, tally.weights, double, moved, shifts, start, stop)
+
+    run_ranges(move, len(centers), data.n_features, data.n_threads)
+    return moved, shifts.sum()
+
+
+def total_error(centers: np.ndarray, tally: Tally) -> float:
+    """The SSE of all rows around their overall mean, from any tally of them."""
+    gaps = centers - centers[tally.weights.argmax()]
+    gaps -= (np.einsum("i,ij->j", tally.weights, gaps) + tally.offsets.sum(axis=0)) / tally.weights.sum()
+    between = np.einsum("ij,ij->", gaps, gaps * tally.weights[:, None] + 2 * tally.offsets)
+    error = float(tally.errors.sum())
+    # Centres far from all rows leave only rounding noise, which must not pass for variance.
+    return error + between if error + between > 1e-12 * error else 0.0
+
+
+def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, Tally] | None:
+    """Give each empty cluster one of the rows farthest from their centres. None if every row lies on a centre."""
+    if not tally.errors.any():
+        return None
+    empty = np.flatnonzero(tally.weights == 0)
+    centers, offsets, weights = centers.copy(), tally.offsets.copy(), tally.weights.copy()
+    for cluster, distance, row, weight, donor in zip(empty, *data.farthest(len(empty)), strict=False):
+        if distance > 0:
+            offsets[donor] -= weight * (row - centers[donor])
+            # What remains of a donor that gave its only row is rounding.
+            weights[donor] = weights[donor] - weight if weights[donor] > weight * (1 + 1e-9) else 0
+            centers[cluster] = row
+    return centers, tally._replace(offsets=offsets, weights=weights)

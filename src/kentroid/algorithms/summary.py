@@ -1,0 +1,28 @@
+"""A small weighted sample that stands in for large data while centres are chosen."""
+
+import numpy as np
+
+from kentroid.algorithms.seeding import next_seed, plusplus, random_rows
+from kentroid.shards.protocol import MemoryShard, Shard
+
+_LEAST_ROWS = 16_384
+_ROWS_PER_CLUSTER = 256
+_MOST_CELLS = 1 << 27
+
+
+def summarize(data: Shard, k: int, rng: np.random.Generator) -> MemoryShard:
+    """Rows whose weighted SSE is close to the data's for any `k` centres: the data itself if it is small.
+
+    As in k-means||, rows are drawn by their squared distance to rough centres, so rare far groups survive.
+    """
+    size = max(_LEAST_ROWS, min(_ROWS_PER_CLUSTER * k, _MOST_CELLS // data.n_features), 8 * k)
+    whole = data.in_memory()
+    if whole is not None and data.n_rows <= 3 * size:
+        return whole
+    weight = data.total_weight()
+    if data.n_rows <= size:
+        return data.sample(np.finfo(float).max / max(weight, 1), 0, next_seed(rng))
+    uniform = data.sample(max(size / 8, 4 * k) / weight, 0, next_seed(rng))
+    rough = plusplus(uniform, k, rng) if uniform.n_rows >= k else random_rows(data, k, rng)
+    sse = data.assign(rough).errors.sum()
+    return data.sample(size / 2 / weight, size / 2 / sse if sse else 0, next_seed(rng))
