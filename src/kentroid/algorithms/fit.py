@@ -24,6 +24,7 @@ class Settings:
     tol: float = 1e-4
     callback: Callable[[int, np.ndarray, float], Any] | None = None  # Returns True to stop the fit.
     record: bool = False
+    refine: bool | str = "auto"  # "auto" refines only a k-means++ start.
 
 
 def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Clustering:

@@ -49,6 +49,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         An integer makes the fit repeat bit for bit.
     copy_x, algorithm
         Accepted for compatibility. The input is never changed, and the method is picked from the data.
+    refine : "auto" or bool, default="auto"
+        "auto" improves a k-means++ start beyond Lloyd's local minimum, within a work budget, and finds the global
+        optimum of one feature. True also improves any other start. False is plain Lloyd.
     n_threads : int or None, default=None
         None uses the cores that the process may use, capped by OMP_NUM_THREADS.
     callback : callable or None, default=None
@@ -81,6 +84,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         "random_state": ["random_state", np.random.Generator],
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "refine": [StrOptions({"auto"}), "boolean"],
         "n_threads": [None, _COUNT],
         "callback": [None, callable],
         "record": ["boolean"],
@@ -98,6 +102,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "lloyd",
+        refine: bool | str = "auto",
         n_threads: int | None = None,
         callback: Callable[[int, np.ndarray, float], Any] | None = None,
         record: bool = False,
@@ -111,6 +116,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.refine = refine
         self.n_threads = n_threads
         self.callback = callback
         self.record = record
@@ -175,7 +181,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             state = check_random_state(self.random_state)
             init = lambda k: self.init(X, k, random_state=state)  # noqa: E731
         callback = self._report if self.verbose else self.callback
-        return Settings(init, int(n_init), self.max_iter, self.tol, callback, self.record)
+        return Settings(init, int(n_init), self.max_iter, self.tol, callback, self.record, self.refine)
 
     def _report(self, iteration: int, centers: np.ndarray, sse: float) -> Any:
         print(f"Iteration {iteration}, inertia {sse}.")
