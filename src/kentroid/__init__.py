@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kentroid.estimators.kmeans import KMeans as KMeans
+    from kentroid.workflow.choice import choose_k as choose_k
 
 __version__ = "0.1.0"
 
 # Names load on first use, so the command line never pays for importing scikit-learn.
 _HOMES = {
     "KMeans": "estimators.kmeans",
+    "choose_k": "workflow.choice",
 }
 __all__ = sorted(_HOMES)
 

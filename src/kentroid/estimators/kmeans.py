@@ -123,10 +123,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
-        self._validate_params()
-        X = self._checked(X, reset=True)
-        data = open_data(X, sample_weight, n_threads=self.n_threads)
-        settings, rng = self._settings(X), generator(self.random_state)
+        data, settings, rng = self._begin(X, sample_weight)
         if isinstance(self.n_clusters, str):
             return self._adopt(data, sweep(data, rng=rng, settings=settings).clustering())
         if self.n_clusters > data.n_rows:
@@ -150,6 +147,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, Settings, np.random.Generator]:
+        """Turn the parameters and the input into what the algorithms take. `choose_k` starts here too."""
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        data = open_data(X, sample_weight, n_threads=self.n_threads)
+        return data, self._settings(X), generator(self.random_state)
 
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
         self.cluster_centers_ = clustering.centers.astype(data.dtype)
