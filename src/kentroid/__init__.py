@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kentroid.estimators.kmeans import KMeans as KMeans
     from kentroid.workflow.choice import choose_k as choose_k
+    from kentroid.workflow.saving import load as load
+    from kentroid.workflow.saving import save as save
+    from kentroid.workflow.table import cluster_table as cluster_table
+    from kentroid.workflow.table import predict_table as predict_table
 
 __version__ = "0.1.0"
 
@@ -13,6 +17,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "KMeans": "estimators.kmeans",
     "choose_k": "workflow.choice",
+    "cluster_table": "workflow.table",
+    "load": "workflow.saving",
+    "predict_table": "workflow.table",
+    "save": "workflow.saving",
 }
 __all__ = sorted(_HOMES)
 

@@ -10,9 +10,13 @@ from typing import Annotated, NoReturn
 import typer
 
 import kentroid
+from kentroid.cli.fit import elbow, fit, predict
 from kentroid.cli.terminal import complain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(fit)
+app.command()(elbow)
+app.command()(predict)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,108 @@
+"""A table's model: its centres and all its preprocessing, and how the columns of another table are matched to it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid.files import PathLike
+from kentroid.tables.columns import ARRAY, Column, Hints
+from kentroid.tables.envelope import damage_reported, read_envelope, write_envelope
+from kentroid.tables.names import find_name, listing, number_text
+from kentroid.tables.parsing import parse_columns
+from kentroid.tables.planning import note_numbers
+from kentroid.tables.recipe import Recipe, Step
+from kentroid.tables.result import Decision
+from kentroid.tables.scaling import typical
+from kentroid.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    recipe: Recipe
+    centers: np.ndarray  # In scaled units.
+    engine: dict[str, Any] = field(default_factory=dict)  # The engine's options that labelling must repeat.
+
+    def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+        content = {"kind": "table", **asdict(self.recipe), "centers": self.centers.tolist(), "engine": self.engine}
+        write_envelope(path, content, inputs)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "TableModel":
+        return cls.from_content(read_envelope(path), path)
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any], path: PathLike) -> "TableModel":
+        if content.get("kind") == "estimator":
+            raise ValueError(f"{path} holds an estimator and no table's columns; open it with kentroid.load")
+        with damage_reported(path):
+            recipe = Recipe([Step(**step) for step in content["steps"]], content["gaps"], content["single"])
+            centers = np.array(content["centers"], np.float64)
+            if centers.shape[1:] != (len(recipe.features),):
+                raise ValueError("the centres do not match the features")
+            return cls(recipe, centers, dict(content["engine"]))
+
+    def match(self, table: Table, decimal: str | None) -> tuple[list[Column], np.ndarray, list[Decision]]:
+        """The table's column for each step, its totals rows, and what the user should know."""
+        steps = self.recipe.steps
+        if steps[0].name == ARRAY and steps[0].kind == "vector":
+            if table.array is None:
+                raise ValueError(f"the model was fitted on an array, but {table.name} is a table; give it a .npy file")
+            columns, totals = parse_columns(table, Hints())
+        else:
+            names = [find_name(step.name, table.names) or "" for step in steps]
+            if absent := [step.name for step, name in zip(steps, names, strict=True) if not name]:
+                raise ValueError(f"{table.name} lacks columns that the model needs: {listing(absent)}")
+            hints = Hints(
+                kinds={name: step.kind for step, name in zip(steps, names, strict=True)},
+                decimal=decimal,
+                usual_decimals={name: step.decimal for step, name in zip(steps, names, strict=True)},
+                gaps=self.recipe.gaps,
+                split_array=True,
+            )
+            parsed, totals = parse_columns(table, hints)
+            by_name = {column.name: column for column in parsed}
+            columns = [by_name[name] for name in names]
+        notes = []
+        for step, column in zip(steps, columns, strict=True):
+            _check_kind(step, column, table.name)
+            notes += [Decision(text, warning=True) for text in _changes(step, column)]
+        return columns, totals, [*table.notes, *note_numbers(table, columns, totals), *notes]
+
+
+def _check_kind(step: Step, column: Column, source: str) -> None:
+    wordy = column.kind == "number" and len(column.words) > max(1, len(column.values) // 2)
+    if column.kind != step.kind or wordy:
+        expected = {"number": "numbers", "category": "categories", "vector": "vectors"}[step.kind]
+        raise ValueError(f"the model needs {expected} under {step.name}, but {source} holds something else there")
+    if step.kind == "vector" and column.width != len(step.fill):
+        raise ValueError(f"the model needs {len(step.fill)} numbers a row, but {source} has {column.width}")
+
+
+def _changes(step: Step, column: Column) -> list[str]:
+    """How the column differs from the one that was fitted."""
+    if step.kind == "category":
+        new = [level for level in column.levels if level not in step.levels]
+        return [f"{step.name} has new values, which count as gaps: {listing(new, 8)}"] if new else []
+    sample = column.sample if step.kind == "vector" else column.sample[~np.isin(column.sample, step.missing)]
+    if not len(sample):
+        return [f"{step.name} is empty, so every row got its typical value"]
+    middle, deviation = typical(sample)
+    if not step.deviation or not _has_shifted(step, middle, deviation, len(sample)):
+        return []
+    now, then = (
+        f"{number_text(a)} ± {number_text(b)}" for a, b in ((middle, deviation), (step.middle, step.deviation))
+    )
+    return [f"The scale of {step.name} has shifted: it is about {now}, and was {then} in the fit; check its units"]
+
+
+def _has_shifted(step: Step, middle: float, deviation: float, count: int) -> bool:
+    """One cluster's rows are a fair input, so a narrower column alone is no alarm; nor are a few unusual rows."""
+    moved, ratio = abs(middle - step.middle) / step.deviation, deviation / step.deviation
+    factor = middle / step.middle if step.middle else 0.0
+    if count < 10:
+        tiny = 0 < factor < 0.01 and abs(step.middle) > step.deviation / 2
+        return (moved > 5 and not 1 / 1.3 < factor < 1.3) or moved > 10 or tiny
+    in_step = 0 < factor < 0.5 and 0.8 < ratio / factor < 1.25  # The middle and the spread shrank alike.
+    return moved > 3 or ratio > (2 if count >= 30 else 5) or 0 < ratio < 0.02 or in_step

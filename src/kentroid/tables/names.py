@@ -1,0 +1,76 @@
+"""Naming columns, finding the ones that a user names, and listing them in a sentence."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+def unused_name(wanted: str, taken: Iterable[str]) -> str:
+    """`wanted`, or else `wanted_2` and so on. Case is ignored, as Parquet readers and spreadsheets ignore it."""
+    folded = {name.casefold() for name in taken}
+    name, number = wanted, 1
+    while name.casefold() in folded:
+        number += 1
+        name = f"{wanted}_{number}"
+    return name
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """Distinct one-line names. A blank heading is named after its position."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = " ".join(unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").split()) or f"column{position}"
+        names[unused_name(name, names) if name in names else name] = None
+    return list(names)
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """The column of that name, forgiving spaces and case if only one column then matches."""
+    if wanted in names:
+        return wanted
+    folded = column_names([wanted])[0].casefold() if wanted.strip() else None
+    alike = [name for name in names if name.casefold() == folded]
+    return alike[0] if len(alike) == 1 else None
+
+
+def resolve(items: Sequence[str], names: Sequence[str], option: str) -> list[str]:
+    """The columns that an option names. A comma separates names unless it is part of one."""
+    found = []
+    for item in items:
+        pieces = item.split(",")
+        while pieces:
+            for end in range(len(pieces), 0, -1):
+                if name := find_name(",".join(pieces[:end]), names):
+                    found.append(name)
+                    break
+            else:
+                if piece := pieces[0].strip():
+                    found.append(_by_position(piece, names, option))
+            pieces = pieces[end:]
+    return list(dict.fromkeys(found))
+
+
+def _by_position(piece: str, names: Sequence[str], option: str) -> str:
+    if piece.isdecimal() and 1 <= int(piece) <= len(names):
+        return names[int(piece) - 1]
+    close = get_close_matches(piece, names, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listing(names, 30)}"
+    raise ValueError(f"{option}: there is no column {piece!r}; {hint}")
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    texts = [shorten(str(item)) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def number_text(value: float, digits: int = 4) -> str:
+    """A number for people: a few significant digits, and no exponent at everyday sizes."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
