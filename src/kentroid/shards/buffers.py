@@ -1,6 +1,8 @@
 """Arrays in the form that kernels expect."""
 
 import math
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ NO_ORDER = np.empty(0, np.int32)
 NO_WEIGHTS = np.empty(0)
 _SMALL = 4096
 
+# A placement sets this to keep large arrays out of private memory. It returns that many zero bytes, on a cache line.
+row_store: ContextVar[Callable[[int], np.ndarray] | None] = ContextVar("row_store", default=None)
+
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, since a vector load across two lines costs double."""
@@ -22,6 +27,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     raw = np.zeros(size + 16, dtype)
     start = -raw.ctypes.data % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
+
+
+def per_row(shape: Any, dtype: Any, allocate: Callable[[Any, Any], np.ndarray] = np.empty) -> np.ndarray:
+    """`allocate(shape, dtype)`, or zeros from the `row_store`. For every array that grows with the rows and is kept."""
+    store = row_store.get()
+    if store is None:
+        return allocate(shape, dtype)
+    return store(int(np.prod(shape)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
 
 def relabel(labels: np.ndarray, new_labels: np.ndarray, n_threads: int) -> None:

@@ -11,7 +11,7 @@ from kentroid.kernels.lanes import Frame
 from kentroid.kernels.target import BYTE_DOT
 from kentroid.kernels.threads import run_ranges
 from kentroid.kernels.tile import PANEL, Panels, Slack, fill_panels
-from kentroid.shards.buffers import aligned_zeros
+from kentroid.shards.buffers import aligned_zeros, per_row
 from kentroid.shards.frame import refuse_unusable
 
 _BYTE_FEATURES = range(64, 16_000)  # Below, products are not what takes the time. Above, bytes round too coarsely.
@@ -46,7 +46,8 @@ class CodedRows:
         if self._stored is None:
             n, share = len(self.X), (self._budget - reserved_bytes) / (4 * self.depth)
             count = 0 if not self._keep else n if share >= 1 or self.X.shape[1] < 128 else int(n * share) // 1024 * 1024
-            self._stored = self._encode_all(self.X, count)[0]
+            words, measures = per_row((count, self.depth), np.int32), per_row((3, count + 64), np.float32, np.zeros)
+            self._stored = self._encode_all(self.X, Codes(words, measures, self.bytewise))[0]
 
     def pieces(self, start: int, stop: int) -> Iterator[tuple[int, int, Codes, int]]:
         """Cover the rows with (start, stop, codes, position of the first row among the codes)."""
@@ -64,7 +65,7 @@ class CodedRows:
 
     def pack(self, centers: np.ndarray, slots: np.ndarray, slot_bits: int = 0) -> tuple[Panels, Slack]:
         """Code the centres and put centre `slots[s]` in slot s."""
-        codes, fitted = self._encode_all(centers, len(centers))
+        codes, fitted = self._encode_all(centers, self._blank(len(centers)))
         words = aligned_zeros((len(slots) // PANEL, self.depth * PANEL), np.int32)
         panels = Panels(words, np.empty((2, len(slots)), np.float32), np.zeros(len(slots), np.int32), slots)
         errors = run_ranges(lambda a, b: fill_panels(codes, panels, a, b), len(words), words.shape[1], self.n_threads)
@@ -75,9 +76,8 @@ class CodedRows:
     def _blank(self, count: int) -> Codes:
         return Codes(np.empty((count, self.depth), np.int32), np.zeros((3, count + 64), np.float32), self.bytewise)
 
-    def _encode_all(self, X: np.ndarray, count: int) -> tuple[Codes, bool]:
-        codes = self._blank(count)
-        cost = 10 + X.shape[1] / 3
+    def _encode_all(self, X: np.ndarray, codes: Codes) -> tuple[Codes, bool]:
+        count, cost = len(codes.words), 10 + X.shape[1] / 3
         return codes, all(run_ranges(lambda a, b: self._encode(X, a, a, b, codes), count, cost, self.n_threads))
 
     def _encode(self, X: np.ndarray, first: int, start: int, stop: int, codes: Codes) -> bool:

@@ -11,6 +11,11 @@ from kentroid.shards.protocol import Picks
 _PART = 1 << 16  # Rows handled at once. It is fixed, so that no result depends on the thread count.
 
 
+def part_length(n_features: int) -> int:
+    """A part's random numbers follow from the seed plus its first row, so blocks of whole parts draw as one shard."""
+    return min(_PART, max(256, _PART * 64 // n_features))
+
+
 def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
     """The positions of the `count` highest priorities above -inf, highest first."""
     least = np.partition(priorities, -count)[-count] if count < len(priorities) else -np.inf
@@ -72,7 +77,7 @@ class HostShard(ABC):
         else:
 
             def arrivals(part: slice) -> np.ndarray:
-                waits = np.random.default_rng([seed, part.start]).standard_exponential(part.stop - part.start)
+                waits = np.random.default_rng(seed + part.start).standard_exponential(part.stop - part.start)
                 with np.errstate(divide="ignore", over="ignore"):
                     return -waits / self._weights(part)
 
@@ -86,7 +91,7 @@ class HostShard(ABC):
             size, weights = part.stop - part.start, self._weights(part)
             rates = base if labels is None else base + per_error * self._distances(part, labels, self.centers)
             chances = np.broadcast_to(rates * weights, size)
-            kept = np.flatnonzero(np.random.default_rng([seed, part.start]).random(size) < chances)
+            kept = np.flatnonzero(np.random.default_rng(seed + part.start).random(size) < chances)
             return kept + part.start, np.broadcast_to(weights, size)[kept] / np.minimum(chances[kept], 1)
 
         indices, weights = map(np.concatenate, zip(*self._each_part(choose), strict=True))
@@ -113,7 +118,7 @@ class HostShard(ABC):
         return self.squared_distances(part.start, labels[part], centers)
 
     def _each_part(self, task: Any) -> list[Any]:
-        length = min(_PART, max(256, _PART * 64 // self.n_features))
+        length = part_length(self.n_features)
         parts = [slice(start, min(start + length, self.n_rows)) for start in range(0, self.n_rows or 1, length)]
         threads = threads_worth(self.n_rows * (4 + self.n_features / 4), self.n_threads)
         return run_tasks(lambda index: task(parts[index]), len(parts), threads)

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.kernels.exact import STEP, Rows
 from kentroid.kernels.ledger import UNBOOKED, Books, balance, book_moves
 from kentroid.kernels.threads import run_ranges, run_tasks, threads_worth
-from kentroid.shards.buffers import NO_ORDER, NO_WEIGHTS, aligned_zeros, relabel
+from kentroid.shards.buffers import NO_ORDER, NO_WEIGHTS, aligned_zeros, per_row, relabel
 from kentroid.shards.protocol import Tally
 
 _MOST_PARTS = 1024
@@ -27,10 +27,11 @@ class Ledger:
         self._books = Books(
             aligned_zeros((self._parts * k, STEP + padded), np.float64),
             aligned_zeros((k, padded), np.float64),
-            np.full(n_rows, UNBOOKED, np.int32),
+            per_row(n_rows, np.int32),
             order,
             NO_WEIGHTS if weights is None else weights,
         )
+        self._books.booked.fill(UNBOOKED)
         self._opened = False
 
     def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:

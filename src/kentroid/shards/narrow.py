@@ -6,7 +6,7 @@ from kentroid.kernels.exact import as_rows
 from kentroid.kernels.grid import find_cells, place_rows, unsort
 from kentroid.kernels.lanes import BLOCK, CENTER_LANES, Frame, assign_blocks, fill_blocks, fill_columns
 from kentroid.kernels.threads import run_ranges, run_tasks, threads_worth
-from kentroid.shards.buffers import NO_ORDER, aligned_zeros, relabel
+from kentroid.shards.buffers import NO_ORDER, aligned_zeros, per_row, relabel
 from kentroid.shards.frame import refuse_unusable, spread_sample
 
 _NO_BOXES = np.empty((0, 0), np.float32)
@@ -25,11 +25,11 @@ class NarrowAssigner:
         self._X, self._rows, self._frame, self._n_threads = X, as_rows(X), frame, n_threads
         n, d = X.shape
         self.order = self._spatial_order() if sort else NO_ORDER
-        self.labels = np.empty(n, np.int32)  # In `order`.
+        self.labels = per_row(n, np.int32)  # In `order`.
         self._blocks: np.ndarray | None = None
-        self._boxes = np.empty((-(-n // BLOCK), 2 * d), np.float32) if sort else _NO_BOXES
+        self._boxes = per_row((-(-n // BLOCK), 2 * d), np.float32) if sort else _NO_BOXES
         if keep:
-            self._blocks = blocks = aligned_zeros((-(-n // BLOCK), d * BLOCK), np.float32)
+            self._blocks = blocks = per_row((-(-n // BLOCK), d * BLOCK), np.float32, aligned_zeros)
 
             def fill(start: int, stop: int) -> None:
                 self._fill(self.order, start, stop, blocks[start // BLOCK :], self._boxes[start // BLOCK :])
@@ -77,7 +77,7 @@ class NarrowAssigner:
         n, d = self._X.shape
         low, span, splits = self._grid()
         parts = threads_worth(n * 3, self._n_threads)
-        cells, order = np.empty(n, np.int32), np.empty(n, np.int32)
+        cells, order = np.empty(n, np.int32), per_row(n, np.int32)
         counts = np.zeros((parts, 1 << len(splits)), np.int32)
         step = _CACHED_CELLS // d
 

@@ -6,7 +6,7 @@ from kentroid.kernels.exact import as_rows, labelled_distances
 from kentroid.kernels.panels import SPAN, Groups, assign_panels
 from kentroid.kernels.threads import run_ranges
 from kentroid.kernels.tile import PANEL
-from kentroid.shards.buffers import NO_ORDER, aligned_zeros, relabel
+from kentroid.shards.buffers import NO_ORDER, aligned_zeros, per_row, relabel
 from kentroid.shards.coded import CodedRows
 
 _LONGEST_DRIFT = 1e12  # In the frame. After a longer move the bounds start afresh.
@@ -48,7 +48,7 @@ class WideAssigner:
         self._bounds: np.ndarray | None = None
         self._centers: np.ndarray | None = None
         self._busy_share = 1.0
-        self.labels = np.zeros(n, np.int32)
+        self.labels = per_row(n, np.int32, np.zeros)
 
     def update(self, centers: np.ndarray) -> None:
         coded, n = self._coded, len(self.labels)
@@ -110,6 +110,7 @@ class WideAssigner:
         return Groups(self._slot_bits, self._group_of, rounded, group_drift)
 
     def _fresh_bounds(self, count: int) -> np.ndarray:
-        bounds = aligned_zeros((-(-count // self._block), self._n_groups + 1, self._block), np.float32)
+        shape = -(-count // self._block), self._n_groups + 1, self._block
+        bounds = per_row(shape, np.float32, aligned_zeros) if self._keep else aligned_zeros(shape, np.float32)
         bounds[:, 0] = np.inf
         return bounds
