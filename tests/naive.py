@@ -47,3 +47,17 @@ def blobs(n, d, groups, seed=0, spread=10.0, dtype=np.float64):
 
 def col(*values):
     return np.array(values, np.float64)[:, None]
+
+
+def silhouettes(X, labels, weights=None):
+    distances, labels = np.sqrt(squared_distances(X, X)), np.asarray(labels)
+    weights = np.ones(len(labels)) if weights is None else weights
+    values = np.zeros(len(labels))
+    for row, label in enumerate(labels):
+        mates = (labels == label) & (np.arange(len(labels)) != row)
+        if mates.any():
+            within = np.average(distances[row, mates], weights=weights[mates])
+            others = [labels == other for other in set(labels) - {label}]
+            nearest = min(np.average(distances[row, other], weights=weights[other]) for other in others)
+            values[row] = (nearest - within) / (max(nearest, within) or 1)
+    return values

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kentroid.estimators.kmeans import KMeans as KMeans
+    from kentroid.selection.silhouette import silhouette_samples as silhouette_samples
+    from kentroid.selection.silhouette import silhouette_score as silhouette_score
     from kentroid.workflow.choice import choose_k as choose_k
     from kentroid.workflow.saving import load as load
     from kentroid.workflow.saving import save as save
@@ -21,6 +23,8 @@ _HOMES = {
     "load": "workflow.saving",
     "predict_table": "workflow.table",
     "save": "workflow.saving",
+    "silhouette_samples": "selection.silhouette",
+    "silhouette_score": "selection.silhouette",
 }
 __all__ = sorted(_HOMES)
 

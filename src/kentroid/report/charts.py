@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.report.look import number, shorten
 from kentroid.report.projection import heaped, padded_limits, plane_for
-from kentroid.report.sampling import sample_by_cluster
+from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.result import TableResult
 
 _DOTS = 3000

@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.data.opening import open_data
-from kentroid.report.sampling import sample_by_cluster
+from kentroid.selection.sampling import sample_by_cluster
 
 STABLE, UNSTABLE = 0.85, 0.6
 _WORK = 5e9  # Rows × features × clusters × resamples. Large problems get fewer resamples.

@@ -8,7 +8,7 @@ def sample_by_cluster(labels: np.ndarray, size: int, rng: np.random.Generator) -
     if len(labels) <= size:
         return np.arange(len(labels))
     sizes = np.bincount(labels)
-    least = max(1, size // (5 * len(sizes)))
+    least = max(2, size // (5 * len(sizes)))
     quotas = np.minimum(sizes, np.maximum(least, sizes * size // len(labels)))
     narrow = labels.astype(np.min_scalar_type(len(sizes)))  # Narrow integers are radix-sorted, in linear time.
     members = np.split(np.argsort(narrow, kind="stable"), np.cumsum(sizes)[:-1])
