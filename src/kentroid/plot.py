@@ -74,7 +74,7 @@ def save_animation(X: Any, model: Any, path: PathLike, *, names: Sequence[str] |
 def _pyplot_axes() -> Axes:
     from matplotlib import pyplot
 
-    return canvas.sole_axes(pyplot.figure())
+    return canvas.laid_out(pyplot.figure()).add_subplot()
 
 
 def _rows_and_names(X: Any, names: Sequence[str] | None) -> tuple[Any, Sequence[str] | None]:

@@ -10,13 +10,17 @@ from typing import Annotated, NoReturn
 import typer
 
 import kentroid
+from kentroid.cli import demo
 from kentroid.cli.fit import elbow, fit, predict
+from kentroid.cli.palette import palette
 from kentroid.cli.terminal import complain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(fit)
 app.command()(elbow)
 app.command()(predict)
+app.command()(palette)
+app.add_typer(demo.app, name="demo")
 
 
 def _show_version(wanted: bool) -> None:

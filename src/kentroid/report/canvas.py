@@ -1,7 +1,7 @@
 """Matplotlib figures in Kentroid's style. No global setting is changed, and no display is needed."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from kentroid.files import PathLike, atomic_write
 from kentroid.report.look import INK, MUTED, RULE
 
 # Fonts that come with Windows, macOS and Linux for the scripts that Matplotlib's own font lacks.
@@ -17,13 +18,18 @@ _WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK", "Microsoft YaHei", "PingFang
 
 def off_screen_axes(dpi: int = 150) -> Axes:
     """Axes for a picture that goes to a file: pyplot never hears of them, so there is nothing to close."""
-    return sole_axes(FigureCanvasAgg(Figure(dpi=dpi)).figure)
+    return laid_out(FigureCanvasAgg(Figure(dpi=dpi)).figure).add_subplot()
 
 
-def sole_axes(figure: Figure) -> Axes:
-    figure.set_size_inches(7.6, 5.6)
+def laid_out(figure: Figure, width: float = 7.6, height: float = 5.6) -> Figure:
+    figure.set_size_inches(width, height)
     figure.set_layout_engine("compressed", w_pad=0.16, h_pad=0.14)
-    return figure.add_subplot()
+    return figure
+
+
+def save(ax: Axes, path: PathLike) -> None:
+    with atomic_write(path) as draft:
+        cast(Figure, ax.figure).savefig(draft)
 
 
 def dress(ax: Axes) -> Axes:

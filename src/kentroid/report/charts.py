@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.report.look import number, shorten
+from kentroid.report.look import number, one_line
 from kentroid.report.projection import heaped, padded_limits, plane_for
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.result import TableResult
@@ -98,12 +98,12 @@ def _hover_cells(result: TableResult, rows: np.ndarray) -> tuple[list[str], list
     names = list(dict.fromkeys(result.columns if result.embedding else wanted))[:_HOVER_COLUMNS]
     places = [result.columns.index(name) for name in names]
     cells = [[row[place] for place in places] for row in result.cells(rows.tolist())]
-    return [shorten(name, 40) for name in names], fit_in(cells, _HOVER_BYTES)
+    return [one_line(name, 40) for name in names], fit_in(cells, _HOVER_BYTES)
 
 
 def fit_in(cells: list[list[str]], budget: int, limit: int = 200) -> list[list[str]]:
     """The cells, with the longest cut as far as it takes for all to fit in `budget` bytes once escaped."""
-    cells = [[shorten(cell, limit) for cell in row] for row in cells]
+    cells = [[one_line(cell, limit) for cell in row] for row in cells]
     text = json.dumps(cells, ensure_ascii=False)
     size = len(text.encode()) + 5 * sum(map(text.count, "<>&'")) + 3 * text.count('\\"')
     return cells if size <= budget or limit <= 3 else fit_in(cells, budget, limit // 2)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,6 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from kentroid.algorithms.lloyd import Step
 from kentroid.data.opening import open_data
 from kentroid.files import PathLike, atomic_write
 from kentroid.report import canvas
@@ -20,17 +21,6 @@ from kentroid.report.scatter import Scatter
 
 _MOST_IN_ANIMATION = 50
 _FRAME_NAME = re.compile(r"iteration-\d{3,}\.png")
-
-
-class Step(Protocol):
-    """What is drawn of one recorded step."""
-
-    @property
-    def iteration(self) -> int: ...
-    @property
-    def centers(self) -> np.ndarray: ...
-    @property
-    def sse(self) -> float: ...
 
 
 class Film:

@@ -2,12 +2,17 @@
 
 import colorsys
 import math
+import re
+
+from kentroid.tables.names import shorten
 
 INK = "#1f2933"
 MUTED = "#616e7c"
 RULE = "#e4e7eb"
 UNLABELLED = "#aab2bd"
 ACCENT = "#d9480f"
+
+_UNSHOWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 # Ordered so that the first few differ most, for colour-blind readers too.
 _FIRST_COLOURS = [
@@ -26,10 +31,9 @@ def cluster_colours(k: int) -> list[str]:
     return colours
 
 
-def shorten(text: str, limit: int) -> str:
-    """The text on one line of at most `limit` characters."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
-    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+def one_line(text: str, limit: int) -> str:
+    """At most `limit` characters, with none that breaks the line, reverses it or cannot be encoded."""
+    return shorten(" ".join(_UNSHOWABLE.sub(" ", text[: 4 * limit]).split()), limit)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -39,10 +43,6 @@ def number(value: float, digits: int = 4) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:

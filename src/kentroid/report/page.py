@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import kentroid
 from kentroid.report import charts, look, sections, stability
+from kentroid.tables.names import counted, number_text
 from kentroid.tables.result import TableResult
 
 
@@ -59,6 +60,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters.update(number=look.number, shorten=look.shorten, counted=look.counted, percent=look.percent)
+    environment.filters.update(number=look.number, one_line=look.one_line, counted=counted, percent=look.percent)
+    environment.filters.update(value=number_text)  # As in the sentences and on the terminal.
     environment.globals.update(version=kentroid.__version__, STABLE=stability.STABLE, UNSTABLE=stability.UNSTABLE)
     return environment

@@ -8,12 +8,14 @@ from typing import Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from kentroid.report import canvas
-from kentroid.report.look import ACCENT, INK, MUTED, UNLABELLED, cluster_colours, counted, number
+from kentroid.report.look import ACCENT, INK, MUTED, RULE, UNLABELLED, cluster_colours, number
 from kentroid.report.scatter import Scatter
+from kentroid.tables.names import counted
 
 _MOST_IN_LEGEND = 16
 
@@ -84,6 +86,23 @@ def sse_curve(sweep: Curve, ax: Axes | None = None) -> Axes:
     ax.grid(visible=False, axis="x")
     canvas.set_labels(ax, "Number of clusters, k", "Sum of squared errors (SSE)")
     canvas.set_title(ax, "SSE for each k")
+    return ax
+
+
+def every_k(X: np.ndarray, fits: Sequence[Any], elbow: int) -> Axes:
+    """A small picture of each fit, three to a row. Each has `labels`, `centers` and `sse`. Returns the last axes."""
+    rows = -(-len(fits) // 3)
+    figure = canvas.laid_out(Figure(dpi=110), 10, 3.6 * rows)
+    for place, found in enumerate(fits):
+        k = len(found.centers)
+        ax = figure.add_subplot(rows, 3, place + 1)
+        scatter = Scatter(ax, X, None, found.centers)
+        scatter.rows(found.labels, k)
+        scatter.centres(found.centers)
+        ax.set(xlabel="", ylabel="", xticks=[], yticks=[])
+        ax.spines[:].set(visible=True, color=ACCENT if k == elbow else RULE)
+        title = canvas.set_title(ax, f"k = {k}{' (elbow)' * (k == elbow)}: SSE {number(found.sse)}")
+        title.set(fontsize=11, color=ACCENT if k == elbow else INK)
     return ax
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.report.look import shorten
+from kentroid.report.look import one_line
 
 _VALUES_AT_ONCE = 2_000_000
 
@@ -40,7 +40,7 @@ def plane_for(X: Any, names: Sequence[str] | None = None) -> Plane:
     if names is not None and len(names) != d:
         raise ValueError(f"names has {len(names)} entries, but the data has {d} columns")
     if d <= 2:
-        labels = [shorten(name, 60) for name in names] if names is not None else ["x", "y"][:d]
+        labels = [one_line(name, 60) for name in names] if names is not None else ["x", "y"][:d]
         return Plane(labels[0], labels[1] if d == 2 else "")
 
     size = min(n, 20_000, max(200, _VALUES_AT_ONCE // d))
@@ -93,5 +93,5 @@ def _axis_label(index: int, direction: np.ndarray, share: float, names: Sequence
     leading = leading[np.abs(direction[leading]) >= max(0.25, 0.5 * np.abs(direction).max())]
     if names is None or not len(leading):
         return label
-    trends = (f"{'higher' if direction[j] > 0 else 'lower'} {shorten(names[j], 24)}" for j in leading)
-    return f"{label}\n{', '.join(trends)} →"
+    trends = (f"{'higher' if direction[j] > 0 else 'lower'} {one_line(names[j], 24)}" for j in leading)
+    return f"{label}\n→ {', '.join(trends)}"

@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 
 from kentroid.report import canvas
-from kentroid.report.look import INK, UNLABELLED, cluster_colours
+from kentroid.report.look import INK, UNLABELLED, cluster_colours, one_line
 from kentroid.report.projection import heaped, padded_limits, plane_for
 
 MOST_DOTS = 20_000  # Above this, rows are counted into the cells of an image: every row shows, at a fixed cost.
@@ -107,7 +107,7 @@ class Scatter:
 
 def _legible(names: Sequence[str]) -> list[str]:
     """A name that no installed font can draw would be a row of boxes, so its position stands in for it."""
-    names = [" ".join(str(name).split()) for name in names]
+    names = [one_line(str(name), 60) for name in names]
     legible = [name if canvas.can_draw(name) else f"feature {j + 1}" for j, name in enumerate(names)]
     if legible != names:
         warnings.warn("no installed font has the letters of some column names, so they are numbered", stacklevel=4)
