@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kentroid.estimators.functions import k_means as k_means
+    from kentroid.estimators.functions import kmeans_plusplus as kmeans_plusplus
     from kentroid.estimators.kmeans import KMeans as KMeans
     from kentroid.selection.silhouette import silhouette_samples as silhouette_samples
     from kentroid.selection.silhouette import silhouette_score as silhouette_score
@@ -18,6 +20,8 @@ __version__ = "0.1.0"
 # Names load on first use, so the command line never pays for importing scikit-learn.
 _HOMES = {
     "KMeans": "estimators.kmeans",
+    "k_means": "estimators.functions",
+    "kmeans_plusplus": "estimators.functions",
     "choose_k": "workflow.choice",
     "cluster_table": "workflow.table",
     "load": "workflow.saving",

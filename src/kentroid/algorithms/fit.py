@@ -12,6 +12,7 @@ from kentroid.algorithms.seeding import plusplus, random_rows
 from kentroid.algorithms.summary import summarize
 from kentroid.shards.frame import refuse_unusable
 from kentroid.shards.protocol import Shard
+from kentroid.shards.sphere import unit_centers
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Cl
         raise ValueError(f"The number of clusters must be at least 1, got {k}.")
     if k > data.n_rows:
         raise ValueError(f"Cannot make {k} clusters from {data.n_rows} rows.")
+    if data.spherical and not data.total_weight():
+        raise ValueError("The cosine metric needs a row that has weight and is not all zeros.")
     next_start = _starts(data, k, settings.init, rng)
     best = latest = run(data, next_start(), settings)
     for _ in range(settings.n_init - 1):
@@ -83,4 +86,4 @@ def checked_centers(centers: Any, data: Shard, k: int) -> np.ndarray:
         raise ValueError(f"{shape} features of the data {data.n_features}.")
     centers = centers.astype(data.dtype).astype(np.float64, order="C")
     refuse_unusable(centers, "init")
-    return centers
+    return unit_centers(centers, centers, data.dtype, data.n_threads) if data.spherical else centers

@@ -9,6 +9,7 @@ import numpy as np
 from kentroid.kernels.exact import move_centers
 from kentroid.kernels.threads import run_ranges
 from kentroid.shards.protocol import Shard, Tally
+from kentroid.shards.sphere import unit_centers
 
 
 class Step(NamedTuple):
@@ -73,6 +74,9 @@ def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, f
         move_centers(centers, tally.offsets, tally.weights, double, moved, shifts, start, stop)
 
     run_ranges(move, len(centers), data.n_features, data.n_threads)
+    if data.spherical:
+        moved = unit_centers(moved, centers, data.dtype, data.n_threads)
+        return moved, np.einsum("ij,ij->", gaps := moved - centers, gaps)
     return moved, shifts.sum()
 
 

@@ -6,16 +6,30 @@ import numpy as np
 
 from kentroid.kernels.threads import run_ranges, usable_threads
 from kentroid.shards.dense import DenseShard
-from kentroid.shards.protocol import Shard
+from kentroid.shards.protocol import MemoryShard, Shard
+from kentroid.shards.sphere import unit_rows, without_zero_rows
 
+METRICS = ("euclidean", "cosine")
 MOST_ROWS = 2**31 - 128  # Kernels number the rows of one block in int32.
 
 
-def open_data(X: Any, weights: Any = None, *, n_threads: int | None = None) -> Shard:
+def open_data(X: Any, weights: Any = None, *, metric: str = "euclidean", n_threads: int | None = None) -> Shard:
     """Wrap rows and optional weights for the algorithms. Neither is ever changed."""
+    if metric not in METRICS:
+        raise ValueError(f"The metric must be 'euclidean' or 'cosine', got {metric!r}.")
     threads = usable_threads(n_threads)
     X = dense_rows(X, threads)
-    return DenseShard(X, checked_weights(weights, len(X)), threads)
+    return host_shard(X, checked_weights(weights, len(X)), threads, spherical=metric == "cosine")
+
+
+def host_shard(X: Any, weights: np.ndarray | None, n_threads: int, *, spherical: bool = False) -> MemoryShard:
+    """Checked rows and weights as a shard. A placement opens each of its blocks here too, so cosine works there."""
+    if spherical:
+        X, lengths = unit_rows(X, n_threads)
+        weights = without_zero_rows(weights, lengths)
+    shard = DenseShard(X, weights, n_threads)
+    shard.spherical = spherical
+    return shard
 
 
 def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:

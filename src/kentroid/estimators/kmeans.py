@@ -2,33 +2,20 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils._param_validation import StrOptions
 
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.algorithms.lloyd import Clustering
-from kentroid.data.opening import open_data
+from kentroid.estimators.base import COUNT, CenterEstimator, generator
 from kentroid.selection.sweep import sweep
 from kentroid.shards.protocol import Shard
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 
-
-def generator(random_state: Any) -> np.random.Generator:
-    """A generator for anything that scikit-learn accepts as `random_state`. None follows `np.random.seed`."""
-    if not isinstance(random_state, Integral | np.random.Generator):
-        random_state = check_random_state(random_state).randint(2**63, dtype=np.int64)
-    return np.random.default_rng(random_state)
-
-
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(CenterEstimator):
     """Exact k-means clustering.
 
     Parameters
@@ -49,6 +36,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         An integer makes the fit repeat bit for bit.
     copy_x, algorithm
         Accepted for compatibility. The input is never changed, and the method is picked from the data.
+    metric : "euclidean" or "cosine", default="euclidean"
+        "cosine" is spherical k-means: rows and centres are scaled to length 1, in `predict` too. Rows of zeros get
+        no weight.
     refine : "auto" or bool, default="auto"
         "auto" improves a k-means++ start beyond Lloyd's local minimum, within a work budget, and finds the global
         optimum of one feature. True also improves any other start. False is plain Lloyd.
@@ -75,20 +65,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_clusters": [_COUNT, StrOptions({"auto"})],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
-        "n_init": [StrOptions({"auto"}), _COUNT],
-        "max_iter": [_COUNT],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "verbose": ["verbose"],
-        "random_state": ["random_state", np.random.Generator],
+        **CenterEstimator._parameter_constraints,
+        "n_clusters": [COUNT, StrOptions({"auto"})],
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
         "refine": [StrOptions({"auto"}), "boolean"],
-        "n_threads": [None, _COUNT],
         "callback": [None, callable],
         "record": ["boolean"],
     }
+    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads")
 
     def __init__(
         self,
@@ -102,6 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "lloyd",
+        metric: str = "euclidean",
         refine: bool | str = "auto",
         n_threads: int | None = None,
         callback: Callable[[int, np.ndarray, float], Any] | None = None,
@@ -116,6 +102,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.metric = metric
         self.refine = refine
         self.n_threads = n_threads
         self.callback = callback
@@ -126,41 +113,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         data, settings, rng = self._begin(X, sample_weight)
         if isinstance(self.n_clusters, str):
             return self._adopt(data, sweep(data, rng=rng, settings=settings).clustering())
-        if self.n_clusters > data.n_rows:
-            raise ValueError(f"n_samples={data.n_rows} should be >= n_clusters={self.n_clusters}.")
-        return self._adopt(data, fit(data, int(self.n_clusters), settings, rng))
-
-    def predict(self, X: Any) -> Any:
-        """The nearest centre of each row."""
-        return self._open(X).predict(self._centers())
-
-    def transform(self, X: Any) -> Any:
-        """The distance from each row to each centre."""
-        return self._open(X).transform(self._centers())
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest centres."""
-        return -self._open(X, sample_weight).sse(self._centers())
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        if self.n_clusters == 1 and self.algorithm == "elkan":
+            warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2)
+        clustering = fit(data, self._checked_k(data), settings, rng)
+        if self.verbose and clustering.converged:
+            reason = "center shift is within tolerance" if clustering.tally.changed else "strict convergence"
+            print(f"Converged at iteration {clustering.n_iter}: {reason}.")
+        return self._adopt(data, clustering)
 
     def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, Settings, np.random.Generator]:
         """Turn the parameters and the input into what the algorithms take. `choose_k` starts here too."""
         self._validate_params()
         X = self._checked(X, reset=True)
-        data = open_data(X, sample_weight, n_threads=self.n_threads)
-        return data, self._settings(X), generator(self.random_state)
+        data = self._open(X, sample_weight)
+        init, n_init = self._starts(X, 10)
+        callback = self._report if self.verbose else self.callback
+        settings = Settings(init, n_init, self.max_iter, self.tol, callback, self.record, self.refine)
+        return data, settings, generator(self.random_state)
 
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
-        self.cluster_centers_ = clustering.centers.astype(data.dtype)
+        self._keep_centers(clustering.centers, data.dtype)
         self.labels_ = data.labels()
         self.inertia_ = clustering.sse
         self.n_iter_ = clustering.n_iter
-        self.n_clusters_ = self._n_features_out = len(clustering.centers)
         if self.record:
             self.steps_ = clustering.steps
         if (found := np.count_nonzero(clustering.weights)) < self.n_clusters_:
@@ -172,45 +147,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             )
         return self
 
-    def _settings(self, X: Any) -> Settings:
-        init, n_init = self.init, self.n_init
-        given = not isinstance(init, str) and not callable(init)
-        if n_init == "auto":
-            n_init = 1 if given or init == "k-means++" else 10
-        elif given and n_init != 1:
-            message = f"Explicit initial center position passed: performing only one init instead of n_init={n_init}."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-            n_init = 1
-        if callable(init):
-            state = check_random_state(self.random_state)
-            init = lambda k: self.init(X, k, random_state=state)  # noqa: E731
-        callback = self._report if self.verbose else self.callback
-        return Settings(init, int(n_init), self.max_iter, self.tol, callback, self.record, self.refine)
-
     def _report(self, iteration: int, centers: np.ndarray, sse: float) -> Any:
+        if iteration == 1:
+            print("Initialization complete")
         print(f"Iteration {iteration}, inertia {sse}.")
         return self.callback and self.callback(iteration, centers, sse)
-
-    def _centers(self) -> np.ndarray:
-        return np.array(self.cluster_centers_, np.float64, order="C")
-
-    def _open(self, X: Any, sample_weight: Any = None) -> Shard:
-        if not hasattr(self, "cluster_centers_"):
-            check_is_fitted(self, "cluster_centers_")
-        return open_data(self._checked(X, reset=False), sample_weight, n_threads=self.n_threads)
-
-    def _checked(self, X: Any, *, reset: bool) -> Any:
-        # scikit-learn's validation costs more than a small fit, and a plain numeric table needs none of it.
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
-        if plain and not hasattr(self, "feature_names_in_"):
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            if X.shape[1] == getattr(self, "n_features_in_", None):
-                return X
-        # The kernels notice NaN and infinity as they read the rows, which saves a pass.
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32, np.float16], ensure_all_finite=False)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -25,6 +25,7 @@ def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
 
 class HostShard(ABC):
     centers: np.ndarray  # Of the last assignment.
+    spherical = False
 
     def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int) -> None:
         self.X, self.weights, self.n_threads = X, weights, n_threads
@@ -95,7 +96,13 @@ class HostShard(ABC):
             return kept + part.start, np.broadcast_to(weights, size)[kept] / np.minimum(chances[kept], 1)
 
         indices, weights = map(np.concatenate, zip(*self._each_part(choose), strict=True))
-        return type(self)(self.X[indices], weights, self.n_threads)
+        return self.subset(indices, weights)
+
+    def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> Self:
+        """These rows with these weights, as a shard of their own."""
+        shard = type(self)(self.X[indices], weights, self.n_threads)
+        shard.spherical = self.spherical
+        return shard
 
     def _top(self, priorities_of: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         def best(part: slice) -> tuple[np.ndarray, np.ndarray]:
