@@ -1,18 +1,25 @@
-"""A whole fit: choose starting centres, run Lloyd's loop, and keep the best of several starts."""
+"""A whole fit: choose starting centres, improve them, keep the best of several starts, and number its clusters."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from kentroid.algorithms.descent import assigned, descend, final_steps, rough_steps
 from kentroid.algorithms.lloyd import Clustering, Step, lloyd
+from kentroid.algorithms.numbering import numbered
+from kentroid.algorithms.optimal_1d import optimal_centers
+from kentroid.algorithms.refine import FIRST_ITERATIONS, improvements, refine
 from kentroid.algorithms.seeding import plusplus, random_rows
 from kentroid.algorithms.summary import summarize
 from kentroid.shards.frame import refuse_unusable
 from kentroid.shards.protocol import Shard
 from kentroid.shards.sphere import unit_centers
+
+_ONE_FEATURE_ROWS = 1 << 21  # Of data that is not in memory.
 
 
 @dataclass(frozen=True)
@@ -36,45 +43,101 @@ def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Cl
         raise ValueError(f"Cannot make {k} clusters from {data.n_rows} rows.")
     if data.spherical and not data.total_weight():
         raise ValueError("The cosine metric needs a row that has weight and is not all zeros.")
-    next_start = _starts(data, k, settings.init, rng)
-    best = latest = run(data, next_start(), settings)
-    for _ in range(settings.n_init - 1):
-        if latest.stopped:
-            break
-        latest = run(data, next_start(), settings)
+    runs = _runs(data, k, settings, rng)
+    best = latest = next(runs)
+    for latest in islice(runs, settings.n_init - 1):
         if latest.sse < best.sse * (1 - 1e-9):  # The same clusters again differ by rounding.
             best = latest
     if best is not latest:
         data.assign(best.centers)
     if not math.isfinite(best.sse):
         raise ValueError("The weighted squared distances are too large to sum. Rescale the data or the weights.")
-    return best
+    return _numbered(data, best, settings) if isinstance(settings.init, str) else best
 
 
-def run(data: Shard, centers: np.ndarray, settings: Settings) -> Clustering:
-    """One run of Lloyd's loop, with the callback and the recording that the settings ask for."""
-    steps = []
+class _Watcher:
+    """Calls the callback and keeps the steps, if the settings ask for either. Returns True to stop the fit."""
 
-    def watch(step: Step) -> bool:
-        if settings.record:
-            steps.append(step)
-        return bool(step.iteration and settings.callback and settings.callback(*step))
+    def __init__(self, settings: Settings, earlier: Clustering | None = None) -> None:
+        self._settings = settings
+        self.wanted = settings.record or settings.callback is not None
+        self.steps: list[Step] = [] if earlier is None else earlier.steps
+        self._resumed = earlier is not None
+        self._first = 0 if earlier is None else earlier.n_iter
 
-    watched = settings.record or settings.callback is not None
-    clustering = lloyd(data, centers, settings.max_iter, settings.tol, watch if watched else None)
-    clustering.steps = steps
-    return clustering
+    def __call__(self, step: Step) -> bool:
+        moved, callback = step.iteration > 0, self._settings.callback
+        step = step._replace(iteration=self._first + step.iteration)
+        if self._settings.record and (moved or not self._resumed):
+            self.steps.append(step)
+        return bool(moved and callback and callback(*step))
 
 
-def _starts(data: Shard, k: int, init: Any, rng: np.random.Generator) -> Callable[[], np.ndarray]:
-    if not isinstance(init, str):
-        return lambda: checked_centers(init(k) if callable(init) else init, data, k)
-    if init == "random":
-        return lambda: random_rows(data, k, rng)
-    if init != "k-means++":
+def run(data: Shard, centers: np.ndarray, settings: Settings, earlier: Clustering | None = None) -> Clustering:
+    """One run of Lloyd's loop, watched as the settings ask. Its iterations count on from `earlier`, if given."""
+    watch, done = _Watcher(settings, earlier), 0 if earlier is None else earlier.n_iter
+    clustering = lloyd(data, centers, settings.max_iter - done, settings.tol, watch if watch.wanted else None)
+    return replace(clustering, n_iter=done + clustering.n_iter, steps=watch.steps)
+
+
+def refined_run(
+    data: Shard, summary: Shard, centers: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Clustering:
+    """One run that also leaves local minima. Each move that lowers the SSE of `data` counts as an iteration."""
+    if summary is not data:
+        centers = refine(summary, descend(summary, centers, FIRST_ITERATIONS), rng).centers
+    current = assigned(data, centers)
+
+    def progress() -> Iterator[Clustering]:
+        # Each stage starts from the `current` of the loop below.
+        yield current
+        if summary is data:
+            yield from rough_steps(data, current, FIRST_ITERATIONS)
+            yield from improvements(data, current, rng)
+        yield from final_steps(data, current, settings.tol)
+
+    watch, stopped = _Watcher(settings), False
+    for n_iter, current in enumerate(progress()):
+        stopped = watch.wanted and watch(Step(n_iter, current.centers.astype(data.dtype), current.sse))
+        if stopped or n_iter == settings.max_iter:
+            break
+    return Clustering(current.centers, current.tally, n_iter, current.converged and not stopped, watch.steps, stopped)
+
+
+def _runs(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Iterator[Clustering]:
+    """The results of one start after another. They end when the callback says so, or no other could be better."""
+    init = settings.init
+    if isinstance(init, str) and init not in ("k-means++", "random"):
         raise ValueError(f"init must be 'k-means++', 'random', an array or a callable, got {init!r}.")
-    summary = summarize(data, k, rng)
-    return lambda: plusplus(summary, k, rng)
+    seeded = isinstance(init, str) and init == "k-means++"
+    refining = seeded if settings.refine == "auto" else settings.refine
+    if refining and seeded and data.n_features == 1 and not data.spherical:
+        column = data.in_memory() or summarize(data, k, rng, _ONE_FEATURE_ROWS)
+        yield run(data, optimal_centers(column, k), settings)
+        return
+    summary = summarize(data, k, rng) if seeded or refining else None
+    while True:
+        if seeded and summary:
+            centers = plusplus(summary, k, rng)
+        elif isinstance(init, str):
+            centers = random_rows(data, k, rng)
+        else:
+            centers = checked_centers(init(k) if callable(init) else init, data, k)
+        if refining and summary:
+            clustering = refined_run(data, summary, centers, settings, rng)
+        else:
+            clustering = run(data, centers, settings)
+        yield clustering
+        if clustering.stopped:
+            return
+
+
+def _numbered(data: Shard, clustering: Clustering, settings: Settings) -> Clustering:
+    clustering = numbered(data, clustering)
+    # A tied row that changed sides has left two centres off their means.
+    while clustering.tally.changed and clustering.converged and clustering.n_iter < settings.max_iter:
+        clustering = numbered(data, run(data, clustering.centers, settings, clustering))
+    return clustering
 
 
 def checked_centers(centers: Any, data: Shard, k: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.algorithms.descent import descend
+from kentroid.algorithms.descent import LOOSE, descend
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.algorithms.moves import Splitter, cheapest_merges, shrunk
 from kentroid.shards.protocol import Shard
@@ -12,7 +12,7 @@ from kentroid.shards.protocol import Shard
 _PLAUSIBLE = 0.5
 _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
-LOOSE = 0.01
+FIRST_ITERATIONS = 20
 _PATIENCE = 3
 _BUDGET = 150
 
@@ -55,7 +55,7 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
 
 
 def _breathe(data: Shard, grown: np.ndarray, k: int) -> Clustering:
-    full = descend(data, grown, _GROWN_ITERATIONS, LOOSE)
-    found = descend(data, shrunk(data, full, k), _SHRUNK_ITERATIONS, LOOSE)
+    full = descend(data, grown, _GROWN_ITERATIONS)
+    found = descend(data, shrunk(data, full, k), _SHRUNK_ITERATIONS)
     found.n_iter += full.n_iter
     return found

@@ -10,12 +10,12 @@ _ROWS_PER_CLUSTER = 256
 _MOST_CELLS = 1 << 27
 
 
-def summarize(data: Shard, k: int, rng: np.random.Generator) -> MemoryShard:
+def summarize(data: Shard, k: int, rng: np.random.Generator, least_rows: int = _LEAST_ROWS) -> MemoryShard:
     """Rows whose weighted SSE is close to the data's for any `k` centres: the data itself if it is small.
 
     As in k-means||, rows are drawn by their squared distance to rough centres, so rare far groups survive.
     """
-    size = max(_LEAST_ROWS, min(_ROWS_PER_CLUSTER * k, _MOST_CELLS // data.n_features), 8 * k)
+    size = max(least_rows, min(_ROWS_PER_CLUSTER * k, _MOST_CELLS // data.n_features), 8 * k)
     whole = data.in_memory()
     if whole is not None and data.n_rows <= 3 * size:
         return whole
