@@ -95,21 +95,31 @@ def _hover_cells(result: TableResult, rows: np.ndarray) -> tuple[list[str], list
     described = [category.name for category in result.categories]
     measured = [name for name in result.features if name in columns]
     wanted = measured[: max(8, _HOVER_COLUMNS - len(described))] + described
-    names = list(dict.fromkeys(result.columns if result.embedding else wanted))[:_HOVER_COLUMNS]
+    names = list(dict.fromkeys(readable_columns(result) if result.embedding else wanted))[:_HOVER_COLUMNS]
+    return [one_line(name, 40) for name in names], cells_of(result, rows.tolist(), names, _HOVER_BYTES)
+
+
+def readable_columns(result: TableResult) -> list[str]:
+    """The input's columns, less those that hold an embedding: its numbers tell a reader nothing."""
+    features = set(result.features if result.embedding else ())
+    return [name for name in result.columns if name not in features and f"{name}[1]" not in features]
+
+
+def cells_of(result: TableResult, rows: list[int], names: list[str], budget: int) -> list[list[str]]:
+    """The rows' text under `names`, with the longest cells cut until all fit in `budget` bytes once escaped."""
+    if not rows or not names:
+        return [[] for _ in rows]
     places = [result.columns.index(name) for name in names]
-    cells = [[row[place] for place in places] for row in result.cells(rows.tolist())]
-    return [one_line(name, 40) for name in names], fit_in(cells, _HOVER_BYTES)
+    cells = [[row[place] for place in places] for row in result.cells(rows)]
+    for limit in (200, 100, 50, 25, 12, 6, 3):
+        cells = [[one_line(cell, limit) for cell in row] for row in cells]
+        text = json.dumps(cells, ensure_ascii=False)
+        if len(text.encode()) + 5 * sum(map(text.count, "<>&'")) + 3 * text.count('\\"') <= budget:
+            break
+    return cells
 
 
-def fit_in(cells: list[list[str]], budget: int, limit: int = 200) -> list[list[str]]:
-    """The cells, with the longest cut as far as it takes for all to fit in `budget` bytes once escaped."""
-    cells = [[one_line(cell, limit) for cell in row] for row in cells]
-    text = json.dumps(cells, ensure_ascii=False)
-    size = len(text.encode()) + 5 * sum(map(text.count, "<>&'")) + 3 * text.count('\\"')
-    return cells if size <= budget or limit <= 3 else fit_in(cells, budget, limit // 2)
-
-
-def _round_marks(low: float, high: float, most: int = 6) -> list[tuple[float, str]]:
+def _round_marks(low: float, high: float, most: int = 7) -> list[tuple[float, str]]:
     """Multiples of 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(m * power for m in (1, 2, 5, 10, 20) if (high - low) / (m * power) <= most)
@@ -121,7 +131,7 @@ def _marks_in_units(low: float, high: float, to_units: Callable[[np.ndarray], np
     scaled = np.linspace(low, high, 401)
     units = to_units(scaled)
     if abs(units[200] - (units[0] + units[-1]) / 2) < 0.05 * (units[-1] - units[0]):
-        marks = _round_marks(units[0], units[-1], 5)
+        marks = _round_marks(units[0], units[-1])
     else:
         rounded = sorted({float(f"{value:.1g}") for value in units[30::80]})
         marks = [(value, number(value)) for value in rounded if units[0] <= value <= units[-1]]

@@ -63,13 +63,14 @@ class Scatter:
         k = len(centers)
         if k > MOST_NUMBERED:
             return [self.ax.scatter(x, y, s=16 if k < 300 else 5, c=INK, edgecolors="white", linewidths=0.5, zorder=4)]
-        size, fontsize = (290, 10) if k <= 10 else (170, 7)
-        disc = self.ax.scatter(x, y, s=size, c="white", edgecolors=cluster_colours(k), linewidths=2.2, zorder=4)
-        disc.set_path_effects([withStroke(linewidth=4.5, foreground="white")])
-        disc.set_clip_on(False)
-        style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "fontweight": "bold", "color": INK}
-        placed = np.flatnonzero(np.isfinite(x + y))
-        return [disc, *(self.ax.text(x[j], y[j], str(j), fontsize=fontsize, zorder=5, **style) for j in placed)]
+        font: dict[str, Any] = {"size": 10 if k <= 10 else 7, "weight": "bold", "ha": "center", "va": "center"}
+        halo = [withStroke(linewidth=4.5, foreground="white")]
+        ring = {"boxstyle": "circle,pad=0.28", "facecolor": "white", "linewidth": 2.2, "path_effects": halo}
+        return [
+            self.ax.text(x[j], y[j], str(j), color=INK, bbox=ring | {"edgecolor": colour}, zorder=4, **font)
+            for j, colour in enumerate(cluster_colours(k))
+            if np.isfinite(x[j] + y[j])
+        ]
 
     def trails(self, history: Sequence[np.ndarray]) -> list[Artist]:
         """The path that each centre has taken, from a small dot where it began."""

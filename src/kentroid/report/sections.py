@@ -1,22 +1,21 @@
 """What the page says about each cluster. Every list has a limit, so the page stays small whatever the table."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from kentroid.report.charts import fit_in
+from kentroid.report.charts import cells_of, readable_columns
 from kentroid.tables.result import CategoryShares, TableResult
 
-MOST_DETAILED = 24
+_MOST_DETAILED = 50
 _PROFILE_FEATURES = 10
-_LEVELS = 6
+_LEVELS = 9
 _ROW_COLUMNS = 30
 
 
 def detailed_clusters(result: TableResult) -> list[int]:
     """The clusters that get a profile, shares and typical rows: the largest, in numerical order."""
-    return sorted(np.argsort(-result.sizes, kind="stable")[:MOST_DETAILED].tolist())
+    return sorted(np.argsort(-result.sizes, kind="stable")[:_MOST_DETAILED].tolist())
 
 
 def explained_share(result: TableResult) -> float:
@@ -29,24 +28,30 @@ def explained_share(result: TableResult) -> float:
 
 def profiles(result: TableResult, clusters: list[int]) -> dict[str, Any]:
     """For each cluster, the features to show: all in the file's order, or the ones where it differs most."""
-    strength = np.abs(result.contrasts)
+    # Bars are measured in the file's units, like the means beside them. On a log scale the two could disagree.
+    step = max(1, result.scaled.size // 1_000_000)
+    spreads = result.to_units(np.asarray(result.scaled[::step], np.float64)).std(axis=0)
+    contrasts = np.divide(result.centers - result.means, spreads, out=result.contrasts.astype(float), where=spreads > 0)
+    strength = np.abs(contrasts)
     complete = len(result.features) <= _PROFILE_FEATURES
     order = np.argsort(np.zeros_like(strength) if complete else -strength, axis=1, kind="stable")
     return {
         "complete": complete,
+        "contrasts": contrasts,
         "reach": float(np.clip(strength[clusters].max(), 1, 3)),  # One extreme cluster must not flatten the rest.
         "features": {j: order[j, :_PROFILE_FEATURES].tolist() for j in clusters},
     }
 
 
 def category_bars(result: TableResult, clusters: list[int]) -> list[dict[str, Any]]:
-    """The categories that differ most between clusters, each as shares of its commonest levels."""
+    """The categories that differ most between clusters, each by the levels that weigh most in some cluster."""
     bars = []
     for category in sorted(result.categories, key=_association, reverse=True)[:8]:
         counts, levels = category.counts, category.levels
         if len(levels) > _LEVELS + 1:
-            counts = np.c_[counts[:, :_LEVELS], counts[:, _LEVELS:].sum(axis=1)]
-            levels = [*levels[:_LEVELS], f"{len(levels) - _LEVELS} others"]
+            kept = np.sort(np.argsort(-category.shares[clusters].max(axis=0), kind="stable")[:_LEVELS])
+            counts = np.c_[counts[:, kept], np.delete(counts, kept, axis=1).sum(axis=1)]
+            levels = [*(levels[level] for level in kept), f"{len(levels) - _LEVELS} others"]
         counts = np.vstack([counts[clusters], counts.sum(axis=0)])
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         bars.append({"name": category.name, "levels": levels, "shares": shares.tolist()})
@@ -75,15 +80,15 @@ def _smallest(values: np.ndarray, count: int) -> np.ndarray:
     return few[np.lexsort((few, values[few]))]
 
 
-def _row_table(result: TableResult, rows: Sequence[int]) -> dict[str, Any]:
+def _row_table(result: TableResult, rows: list[int]) -> dict[str, Any]:
     """Features come first, since on a narrow screen they are what explains the row."""
-    features = set() if result.embedding else set(result.features)
-    places = sorted(range(len(result.columns)), key=lambda i: result.columns[i] not in features)[:_ROW_COLUMNS]
-    cells = fit_in([[row[i] for i in places] for row in result.cells(rows)], 400_000) if rows else []
+    features = set(result.features)
+    names = sorted(readable_columns(result), key=lambda name: name not in features)
+    shown = names[:_ROW_COLUMNS]
     return {
-        "columns": [result.columns[i] for i in places],
-        "rows": list(zip(rows, cells, strict=True)),
-        "more_columns": len(result.columns) - len(places),
+        "columns": shown,
+        "rows": list(zip(rows, cells_of(result, rows, shown, 400_000), strict=True)),
+        "more_columns": len(names) - len(shown),
     }
 
 
