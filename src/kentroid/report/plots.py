@@ -41,11 +41,10 @@ def clusters(X: Any, labels: Any, centers: Any, *, names: Sequence[str] | None =
         raise ValueError(f"the centres have shape {centers.shape}, but the data has {X.shape[1]} columns")
     check_labels(labels, X.shape[0], k)
 
-    labels = labels.astype(np.intp, copy=False)
     scatter = Scatter(ax or canvas.off_screen_axes(), X, names, centers)
     scatter.rows(labels, k)
     scatter.centres(centers)
-    unlabelled, *sizes = np.bincount(labels + 1, minlength=k + 1)
+    unlabelled, *sizes = np.histogram(labels, k + 1, (-1.5, k - 0.5))[0]
     canvas.set_title(scatter.ax, f"{counted(k, 'cluster')} of {counted(sum(sizes), 'row')}")
     if k <= _MOST_IN_LEGEND:
         entries = [(colour, f"{j}: {sizes[j]:,}") for j, colour in enumerate(cluster_colours(k))]

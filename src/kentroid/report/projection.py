@@ -8,7 +8,8 @@ import numpy as np
 
 from kentroid.report.look import one_line
 
-_VALUES_AT_ONCE = 2_000_000
+_VALUES_IN_CACHE = 1 << 16
+_VALUES_SAMPLED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,20 @@ class Plane:
     origin: np.ndarray | None = None
     directions: np.ndarray | None = None  # (columns, 2)
 
-    def place(self, X: Any) -> np.ndarray:
-        """The (rows, 2) positions of X. With one column every height is 0."""
-        positions = np.zeros((X.shape[0], 2))
-        if self.directions is None:
-            positions[:, : X.shape[1]] = _dense(X)
-        elif hasattr(X, "toarray"):
-            positions[:] = X @ self.directions - self.origin @ self.directions
-        else:
-            step = max(1, _VALUES_AT_ONCE // 16 // X.shape[1])  # The centred block stays in cache.
-            for start in range(0, len(positions), step):
-                positions[start : start + step] = (X[start : start + step] - self.origin) @ self.directions
+    def place(self, X: Any, rows: np.ndarray | None = None) -> np.ndarray:
+        """The positions of the given rows of X, by default all, as two columns. With one feature every height is 0."""
+        positions = np.zeros((X.shape[0] if rows is None else len(rows), 2))
+        is_sparse = hasattr(X, "toarray")
+        step = 20_000 if is_sparse else max(1, _VALUES_IN_CACHE // X.shape[1])
+        for start in range(0, len(positions), step):
+            part = slice(start, start + step)
+            block = X[part if rows is None else rows[part]]
+            if self.directions is None:
+                positions[part, : X.shape[1]] = _dense(block)
+            elif is_sparse:
+                positions[part] = block @ self.directions - self.origin @ self.directions
+            else:
+                positions[part] = (block - self.origin) @ self.directions
         return positions
 
 
@@ -43,7 +47,7 @@ def plane_for(X: Any, names: Sequence[str] | None = None) -> Plane:
         labels = [one_line(name, 60) for name in names] if names is not None else ["x", "y"][:d]
         return Plane(labels[0], labels[1] if d == 2 else "")
 
-    size = min(n, 20_000, max(200, _VALUES_AT_ONCE // d))
+    size = min(n, 20_000, max(200, _VALUES_SAMPLED // d))
     sample = _dense(X[np.sort(np.random.default_rng(0).choice(n, size, replace=False))])
     sample = sample[np.isfinite(sample).all(axis=1)]
     origin = sample.mean(axis=0) if len(sample) else np.zeros(d)

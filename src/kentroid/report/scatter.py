@@ -16,6 +16,7 @@ from kentroid.report.look import INK, UNLABELLED, cluster_colours, one_line
 from kentroid.report.projection import heaped, padded_limits, plane_for
 
 MOST_DOTS = 20_000  # Above this, rows are counted into the cells of an image: every row shows, at a fixed cost.
+MOST_ROWS = 5_000_000  # Above this, a sample of rows is counted, to keep memory bounded.
 MOST_NUMBERED = 50
 _PATCH = 20  # Cells along one side of the square in which a row counts as alone.
 
@@ -27,12 +28,14 @@ class Scatter:
         """`in_view` holds the centres that the limits must take in."""
         self.ax = canvas.dress(ax)
         self.plane = plane_for(X, None if names is None else _legible(names))
-        points = self.plane.place(X)
-        drawn = np.isfinite(points[:, 0] + points[:, 1])
-        if not drawn.any():
+        n = X.shape[0]
+        sample = np.sort(np.random.default_rng(0).integers(n, size=MOST_ROWS)) if n > MOST_ROWS else None
+        points = self.plane.place(X, sample)
+        complete = np.isfinite(points[:, 0] + points[:, 1])
+        if not complete.any():
             raise ValueError("there is nothing to draw: no row is complete")
-        self.drawn = slice(None) if drawn.all() else drawn
-        self.x, self.y = np.ascontiguousarray(points[self.drawn].T)
+        self.drawn = complete if sample is None else sample[complete]
+        self.x, self.y = points[:, 0][complete], points[:, 1][complete]
         if X.shape[1] == 1:
             self.y = heaped(self.x)
             ax.set_yticks([])
