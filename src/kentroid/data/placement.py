@@ -24,23 +24,24 @@ class Placement(ABC):
     """A subclass says how to reach the blocks, and where results with one entry for each row go."""
 
     n_rows: int
+    spherical = False
 
     def __init__(self, n_features: int, dtype: np.dtype, n_threads: int, wrap: Wrap) -> None:
         self.n_features, self.dtype, self.n_threads, self.wrap = n_features, dtype, n_threads, wrap
         self.turn = Turn(0, np.empty((0, n_features)))
         self._order: np.ndarray | None = None
+        self._total_weight: float | None = None  # A subclass that knows it saves a pass.
 
     @abstractmethod
     def ask(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Put a question to every block, and merge the answers."""
 
     def assign(self, centers: np.ndarray) -> Tally:
-        (k, d), last = centers.shape, self.turn
-        comparable = len(last.centers) == k
+        last = self.turn
+        comparable = len(last.centers) == len(centers)
         self.turn = Turn(last.number + 1, centers.copy(), last.centers if comparable else None, self._order)
         self._order = None
-        sums = self._total(partial(_tally, self.turn))
-        return Tally(sums[: k * d].reshape(k, d), sums[k * d : -k - 1], sums[-k - 1 : -1], int(sums[-1]))
+        return unflat_tally(self._total(partial(_tally, self.turn)), len(centers))
 
     def renumber(self, order: np.ndarray) -> None:
         self._order = order if self._order is None else self._order[order]
@@ -57,7 +58,9 @@ class Placement(ABC):
         return self.wrap(np.concatenate(rows), np.concatenate(weights), self.n_threads)
 
     def total_weight(self) -> float:
-        return float(self._total(_weight))
+        if self._total_weight is None:
+            self._total_weight = float(self._total(_weight))
+        return self._total_weight
 
     def sse(self, centers: np.ndarray) -> float:
         return float(self._total(partial(_sse, centers)))
@@ -105,8 +108,16 @@ class Split(Placement):
         return wholes
 
 
+def flat_tally(tally: Tally) -> np.ndarray:
+    return np.concatenate([np.ravel(field) for field in tally])
+
+
+def unflat_tally(flat: np.ndarray, k: int) -> Tally:
+    return Tally(flat[: -2 * k - 1].reshape(k, -1), flat[-2 * k - 1 : -k - 1], flat[-k - 1 : -1], int(flat[-1]))
+
+
 def _tally(turn: Turn, block: Block) -> Sum:
-    return np.concatenate([np.ravel(field) for field in block.assign(turn)]), 0.0
+    return flat_tally(block.assign(turn)), 0.0
 
 
 def _weight(block: Block) -> Sum:

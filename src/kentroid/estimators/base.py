@@ -12,7 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kentroid.data.opening import METRICS, open_data
+from kentroid.data.arrays import checked_width
+from kentroid.data.chunks import is_chunk_source, spool_with_head
+from kentroid.data.opening import METRICS, is_dask, open_data
 from kentroid.shards.protocol import Shard
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -73,7 +75,12 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the distance from each row to each centre."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        if not is_chunk_source(X):
+            return self.fit(X, sample_weight=sample_weight).transform(X)
+        rows, head = spool_with_head(X)  # An iterator can be read only once.
+        distances = self.fit(rows, sample_weight=sample_weight).transform(rows)
+        validate_data(self, head, skip_check_array=True)
+        return distances
 
     def _validate_params(self) -> None:
         # scikit-learn's check of all parameters costs more than a small fit, so values that passed are remembered.
@@ -90,7 +97,16 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(self, "n_features_in_", None):
                 return X
-        return validate_data(self, X, reset=reset, **CONVERSION)
+        if is_chunk_source(X):
+            X, head = spool_with_head(X)
+        elif is_dask(X):
+            if "memory_limit" not in self._data_options:
+                raise ValueError(f"{type(self).__name__} does not run on Dask. Use KMeans, or pass X.compute().")
+            head = X._meta if hasattr(X, "columns") else np.empty((0, checked_width(X)))
+        else:
+            return validate_data(self, X, reset=reset, **CONVERSION)
+        validate_data(self, head, reset=reset, skip_check_array=True)
+        return X
 
     def _open(self, X: Any, sample_weight: Any) -> Shard:
         return open_data(X, sample_weight, **{name: getattr(self, name) for name in self._data_options})

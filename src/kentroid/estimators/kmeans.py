@@ -1,5 +1,6 @@
 """KMeans, with scikit-learn's interface."""
 
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -10,7 +11,9 @@ from sklearn.utils._param_validation import StrOptions
 
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.algorithms.lloyd import Clustering
+from kentroid.data.checkpoint import Checkpointed, Journal
 from kentroid.estimators.base import COUNT, CenterEstimator, generator
+from kentroid.files import PathLike
 from kentroid.selection.sweep import sweep
 from kentroid.shards.protocol import Shard
 
@@ -44,6 +47,10 @@ class KMeans(CenterEstimator):
         optimum of one feature. True also improves any other start. False is plain Lloyd.
     n_threads : int or None, default=None
         None uses the cores that the process may use, capped by OMP_NUM_THREADS.
+    memory_limit : int, str or None, default=None
+        The most working memory, in bytes or as in "4GB". Larger data is streamed. None is what is available.
+    checkpoint : path or None, default=None
+        A file that keeps the fit's progress. If it exists, the fit resumes from it.
     callback : callable or None, default=None
         Called after each iteration as `callback(iteration, centers, sse)`. Return True to stop the fit.
     record : bool, default=False
@@ -70,10 +77,12 @@ class KMeans(CenterEstimator):
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
         "refine": [StrOptions({"auto"}), "boolean"],
+        "memory_limit": [None, int, float, np.integer, str],
+        "checkpoint": [None, str, os.PathLike],
         "callback": [None, callable],
         "record": ["boolean"],
     }
-    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads")
+    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit")
 
     def __init__(
         self,
@@ -90,6 +99,8 @@ class KMeans(CenterEstimator):
         metric: str = "euclidean",
         refine: bool | str = "auto",
         n_threads: int | None = None,
+        memory_limit: float | str | None = None,
+        checkpoint: PathLike | None = None,
         callback: Callable[[int, np.ndarray, float], Any] | None = None,
         record: bool = False,
     ) -> None:
@@ -105,6 +116,8 @@ class KMeans(CenterEstimator):
         self.metric = metric
         self.refine = refine
         self.n_threads = n_threads
+        self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
         self.callback = callback
         self.record = record
 
@@ -129,7 +142,13 @@ class KMeans(CenterEstimator):
         init, n_init = self._starts(X, 10)
         callback = self._report if self.verbose else self.callback
         settings = Settings(init, n_init, self.max_iter, self.tol, callback, self.record, self.refine)
-        return data, settings, generator(self.random_state)
+        if self.checkpoint is None:
+            return data, settings, generator(self.random_state)
+        # Without a fixed seed, a resumed fit takes the one that the checkpoint began with.
+        fixed = isinstance(self.random_state, int | np.integer)
+        seed = int(self.random_state if fixed else generator(self.random_state).integers(2**63))
+        journal = Journal(self.checkpoint, data, seed)
+        return Checkpointed(data, journal), settings, generator(seed if fixed else journal.seed)
 
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
         self._keep_centers(clustering.centers, data.dtype)

@@ -25,8 +25,8 @@ class Ledger:
         self._parts = max(1, parts - parts % 2)
         self._rows, self._n_threads, self._moved = rows, n_threads, n_rows
         self._books = Books(
-            aligned_zeros((self._parts * k, STEP + padded), np.float64),
-            aligned_zeros((k, padded), np.float64),
+            per_row((self._parts * k, STEP + padded), np.float64, aligned_zeros),
+            per_row((k, padded), np.float64, aligned_zeros),
             per_row(n_rows, np.int32),
             order,
             NO_WEIGHTS if weights is None else weights,

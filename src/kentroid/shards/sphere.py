@@ -6,6 +6,7 @@ import numpy as np
 
 from kentroid.kernels.exact import as_rows, labelled_distances
 from kentroid.kernels.threads import run_ranges
+from kentroid.shards.buffers import per_row
 from kentroid.shards.frame import refuse_unusable
 
 _LEAST_SQUARE, _MOST_SQUARE = 1e-280, 1e280
@@ -37,7 +38,7 @@ def unit_rows(X: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
     scales = divisors(lengths, X.dtype)[:, None]
     if (scales == 1).all():
         return X, lengths
-    out = np.empty_like(X)
+    out = per_row(X.shape, X.dtype)
     run_ranges(lambda a, b: np.divide(X[a:b], scales[a:b], out=out[a:b]), len(X), X.shape[1], n_threads)
     return out, lengths
 

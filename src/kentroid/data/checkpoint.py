@@ -1,0 +1,144 @@
+"""A file that remembers the tally of every pass over the data.
+
+A fit follows from its seed and these tallies. So a resumed fit simply starts again, and is answered from the file
+until it gets to where it was killed. That holds for every algorithm, and none of them knows about it.
+
+The file is a line of JSON, and then records: a key, k, the tally as float64, and a CRC-32 of all three.
+"""
+
+import hashlib
+import json
+import struct
+import zlib
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from kentroid.data.block import Block
+from kentroid.data.placement import flat_tally, unflat_tally
+from kentroid.files import PathLike, atomic_write, check_output
+from kentroid.shards.protocol import Shard, Tally
+
+FORMAT, VERSION = "kentroid-checkpoint", 1
+_HEAD, _TAIL = struct.Struct("<32sQ"), struct.Struct("<I")
+
+
+class Journal:
+    """Tallies by key. `seed` is the one that the file was begun with."""
+
+    def __init__(self, path: PathLike, data: Shard, seed: int) -> None:
+        self._path, self._width = check_output(path), data.n_features + 2
+        self._places: dict[bytes, int] = {}
+        begun = self._path.exists() and self._path.stat().st_size > 0
+        header = self._read_header(path) if begun else None
+        identity = {"shape": [data.n_rows, data.n_features], "fingerprint": fingerprint(data)}
+        if header is None:
+            header = {"format": FORMAT, "version": VERSION, "data": identity, "seed": seed}
+            with atomic_write(path) as draft:
+                draft.write_text(json.dumps(header) + "\n")
+        if header["data"] != identity:
+            raise ValueError(f"The checkpoint {path} is from other data. Delete it, or name another file.")
+        self.seed: int = header["seed"]
+        with self._path.open("r+b") as file:
+            place = len(file.readline())
+            while record := self._read_record(file):
+                self._places[record[0]], place = place, file.tell()
+            file.truncate(place)  # A kill may have cut the last record short.
+
+    def get(self, key: bytes) -> Tally | None:
+        if key not in self._places:
+            return None
+        with self._path.open("rb") as file:
+            file.seek(self._places[key])
+            record = self._read_record(file)
+        return record[1] if record and record[0] == key else None
+
+    def put(self, key: bytes, tally: Tally) -> None:
+        record = _HEAD.pack(key, len(tally.weights)) + flat_tally(tally).astype("<f8").tobytes()
+        with self._path.open("ab") as file:
+            file.write(record + _TAIL.pack(zlib.crc32(record)))
+
+    def _read_header(self, name: PathLike) -> dict[str, Any]:
+        with self._path.open("rb") as file:
+            line = file.readline(4096)
+        try:
+            header = json.loads(line)
+            if header["format"] != FORMAT:
+                raise KeyError
+            if header["version"] <= VERSION:
+                return {"data": header["data"], "seed": int(header["seed"])}
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{name} is not a Kentroid checkpoint and is left as it is. Name another file.") from None
+        raise ValueError(f"The checkpoint {name} is from a newer Kentroid. Upgrade Kentroid to resume it.")
+
+    def _read_record(self, file: Any) -> tuple[bytes, Tally] | None:
+        if len(head := file.read(_HEAD.size)) < _HEAD.size:
+            return None
+        key, k = _HEAD.unpack(head)
+        size = 8 * (k * self._width + 1)
+        if size > self._path.stat().st_size:
+            return None
+        body = file.read(size)
+        if file.read(_TAIL.size) != _TAIL.pack(zlib.crc32(body, zlib.crc32(head))):
+            return None
+        return key, unflat_tally(np.frombuffer(body, "<f8").astype(np.float64), k)
+
+
+class Checkpointed:
+    """A shard whose `assign` goes through a journal. The rows catch up only when something else is asked of them."""
+
+    def __init__(self, data: Shard, journal: Journal) -> None:
+        self._data, self._journal, self._trail = data, journal, b""
+        self._skipped: list[Any] = []  # The calls that would bring the rows up to date.
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if callable(found := getattr(self._data, name)):
+            self._catch_up()
+        return found
+
+    def in_memory(self) -> Any:
+        return self if self._data.in_memory() is not None else None
+
+    def assign(self, centers: np.ndarray) -> Tally:
+        digest = hashlib.sha256(centers.astype("<f8", copy=False).data).digest()
+        key = hashlib.sha256(self._trail + digest).digest()  # The count of changes depends on the centres before.
+        if (tally := self._journal.get(key)) is None:
+            self._catch_up()
+            self._journal.put(key, tally := self._data.assign(centers))
+        else:
+            self._skipped = [partial(self._data.assign, centers.copy())]
+        self._trail = digest
+        return tally
+
+    def renumber(self, order: np.ndarray) -> None:
+        self._trail += order.astype("<i8").tobytes()
+        self._skipped.append(partial(self._data.renumber, order.copy()))
+
+    def _catch_up(self) -> None:
+        while self._skipped:
+            self._skipped.pop(0)()
+
+
+def fingerprint(data: Any) -> str:
+    """A hash of the rows and weights, which does not depend on how they are split into blocks."""
+    total = data.ask(_block_hash, add) if hasattr(data, "ask") else _hash(data, 0)
+    return f"{total % 2**64:016x}"
+
+
+def _block_hash(block: Block) -> int:
+    return _hash(block.shard, block.first)
+
+
+def _hash(shard: Any, first: int) -> int:
+    """Each row stands for itself by its exact distances to two fixed points, which any kind of shard can give."""
+    points = np.zeros((1, shard.n_features)), (np.arange(1, shard.n_features + 1) ** 2 * 0.618034 % 1)[None]
+    mixed = np.arange(first, first + shard.n_rows, dtype=np.uint64)
+    for values in (*(shard.nearest(point)[1] for point in points), 1.0 if shard.weights is None else shard.weights):
+        mixed += np.asarray(values.cpu() if hasattr(values, "cpu") else values, np.float64).view(np.uint64)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return int(mixed.sum())

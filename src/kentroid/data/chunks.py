@@ -1,0 +1,67 @@
+"""An iterator of tables, read once into a scratch file."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from kentroid.data.arrays import checked_table
+from kentroid.data.store import full_disk_explained, scratch_file
+
+_COPIED_CELLS = 1 << 20
+
+
+def is_chunk_source(X: Any) -> bool:
+    return isinstance(X, Iterator)
+
+
+def spool(chunks: Iterable[Any]) -> np.ndarray:
+    """The chunks' rows as one memory map, in the type that concatenating them would give."""
+    return _spool(_tables(chunks))
+
+
+def spool_with_head(chunks: Iterator[Any]) -> tuple[np.ndarray, Any]:
+    """Also the first chunk, which may name the columns."""
+    first = list(itertools.islice(chunks, 1))
+    return spool(itertools.chain(first, chunks)), first[0]
+
+
+def _tables(chunks: Iterable[Any]) -> Iterator[np.ndarray]:
+    width, names = None, None
+    for number, chunk in enumerate(chunks, 1):
+        own_names = list(chunk.columns) if hasattr(chunk, "columns") else None
+        rows = np.asarray(chunk)
+        if rows.ndim != 2:
+            raise ValueError(f"Chunk {number} has shape {rows.shape}; each chunk must be a table of rows.")
+        if not len(rows):
+            continue
+        if rows.dtype == object:  # As from a data frame that mixes flags and numbers.
+            try:
+                rows = rows.astype(np.float64)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"Chunk {number} holds something other than numbers: {error}") from None
+        width, names = width or rows.shape[1], names or own_names
+        if rows.shape[1] != width:
+            raise ValueError(f"Chunk {number} has {rows.shape[1]} columns, but the first has {width}.")
+        if own_names not in (None, names):
+            raise ValueError(f"Chunk {number} has other columns than the first, or has them in another order.")
+        yield checked_table(rows)
+
+
+def _spool(tables: Iterator[np.ndarray], dtype: Any = None) -> np.ndarray:
+    n_rows = 0
+    with full_disk_explained(), scratch_file() as file:
+        for rows in tables:
+            dtype = rows.dtype.newbyteorder("=") if dtype is None else dtype
+            if (wider := np.promote_types(dtype, rows.dtype)) != dtype:
+                written = np.memmap(file, dtype, "r", shape=(n_rows, rows.shape[1]))
+                return _spool(itertools.chain([written, rows], tables), wider)
+            step = _COPIED_CELLS // rows.shape[1] + 1
+            for first in range(0, len(rows), step):
+                file.write(np.ascontiguousarray(rows[first : first + step], dtype).data)
+            file.flush()
+            n_rows += len(rows)
+        if not n_rows:
+            raise ValueError("The chunks hold no rows. An iterator can be read only once.")
+        return np.memmap(file, dtype, "r", shape=(n_rows, rows.shape[1]))

@@ -1,0 +1,117 @@
+"""Rows that are visited block by block, within a memory limit.
+
+Blocks stay open between passes, with their codes and bounds in scratch files, as long as the page cache can hold it
+all. Past that, reading the state back would cost more than it saves, so blocks are opened afresh on each pass.
+"""
+
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kentroid.data.arrays import MOST_ROWS, checked_weights, float_type, needs_copy
+from kentroid.data.block import Block
+from kentroid.data.memory import available_memory
+from kentroid.data.placement import Split, T, Wrap
+from kentroid.data.store import Store, free_disk, release_maps, track_map
+from kentroid.shards.host import part_length
+from kentroid.shards.protocol import Tally
+
+_LARGEST_BLOCK = 250_000_000  # Fixed, so that results do not follow the memory that happens to be free.
+_SURELY_FITS = 1 << 25
+
+
+def state_bytes(X: np.ndarray, spherical: bool = False) -> int:
+    """The most that a shard needs for each row beyond `X` itself: converted copies, codes, bounds and labels."""
+    row = X.shape[1] * float_type(X.dtype).itemsize
+    return (
+        row * (needs_copy(X) + spherical) + 32 * spherical + (row // 2 if X.shape[1] >= 128 else row * 5 // 4 + 32) + 16
+    )
+
+
+def fits_in_memory(X: np.ndarray, limit: int | None, spherical: bool) -> bool:
+    need = len(X) * state_bytes(X, spherical)
+    if limit is None and need < _SURELY_FITS:
+        return True
+    return len(X) <= MOST_ROWS and need + X.nbytes * track_map(X) <= (limit or available_memory()) * 2 / 3
+
+
+class Streamed(Split):
+    """A quarter of the limit goes to the block at hand, an eighth to rows' state, a quarter to open blocks' centres."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        weights: Any,
+        n_threads: int,
+        wrap: Wrap,
+        spherical: bool,
+        limit: int | None,
+        answer_bytes: int = 0,
+    ) -> None:
+        self._X, self._given_limit, self._mapped = X, limit, track_map(X)
+        self.memory_limit, self.spherical = limit or available_memory(), spherical
+        self._state_bytes = state_bytes(X, spherical)
+        self._store, self._n_open, self._assigning = Store(self.memory_limit // 8), 0, False
+        with self._store.holding_rows():
+            weights = checked_weights(weights, len(X))
+        row_bytes = X.shape[1] * X.itemsize + self._state_bytes + answer_bytes
+        length, part = max(1, min(self.memory_limit // 4, _LARGEST_BLOCK) // row_bytes), part_length(X.shape[1])
+        length -= length % part if length > part else 0
+        spans = [slice(first, min(first + length, len(X))) for first in range(0, len(X), length)]
+        blocks = [
+            Block(s.start, s.stop - s.start, partial(wrap, X[s], None if weights is None else weights[s], n_threads))
+            for s in spans
+        ]
+        super().__init__(blocks, X.shape[1], float_type(X.dtype), n_threads, wrap)
+        if not spherical:  # There, rows of zeros have no weight.
+            self._total_weight = float(len(X) if weights is None else weights.sum())
+
+    def assign(self, centers: np.ndarray) -> Tally:
+        if len(centers) != len(self.turn.centers):
+            self._n_open = self._affordable_blocks(centers.nbytes)
+        self._assigning = True
+        try:
+            return super().assign(centers)
+        finally:
+            self._assigning = False
+
+    def transform(self, centers: np.ndarray) -> np.ndarray:
+        answer_bytes = 2 * len(centers) * self.dtype.itemsize
+        shorter = Streamed(self._X, None, self.n_threads, self.wrap, self.spherical, self._given_limit, answer_bytes)
+        return Split.transform(shorter, centers)
+
+    def visit(self, question: Callable[[Block], T]) -> Iterator[T]:
+        with ThreadPoolExecutor(1, "kentroid-read") as reader:
+            for index, block in enumerate(self.blocks):
+                for ahead in self.blocks[index + 1 : index + 2] if self._mapped else ():
+                    if not ahead.is_open:
+                        reader.submit(_read, self._X[ahead.first : ahead.first + ahead.n_rows])
+                stays = index < self._n_open and (self._assigning or block.is_open)
+                with self._store.holding_rows(stays and self._assigning):
+                    answer = question(block)
+                if not stays:
+                    with self._store.holding_rows():
+                        block.close()
+                yield answer
+                if self._given_limit:
+                    release_maps()
+
+    def _by_row(self, question: Callable[[Block], Sequence[np.ndarray]]) -> list[np.ndarray]:
+        with self._store.holding_rows():
+            return super()._by_row(question)
+
+    def _affordable_blocks(self, center_bytes: int) -> int:
+        block_state, n_open = self.blocks[0].n_rows * self._state_bytes, sum(b.is_open for b in self.blocks)
+        cache = available_memory() - self._X.nbytes * self._mapped
+        room = min(cache * 0.9, free_disk() / 2 + n_open * block_state)
+        return int(min(max(room, self.memory_limit / 8) / block_state, self.memory_limit / 4 / center_bytes))
+
+
+def _read(rows: np.ndarray) -> None:
+    """Touch every page, so that the system reads the block while the one before it is worked on."""
+    steps = [max(1, mmap.PAGESIZE // max(1, abs(stride))) for stride in rows.strides]
+    rows[:: steps[0], :: steps[1]].max()
