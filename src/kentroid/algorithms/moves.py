@@ -10,41 +10,49 @@ from kentroid.kernels.threads import run_ranges
 from kentroid.shards.protocol import Shard, Tally
 
 _DRAWS_PER_CLUSTER = 6
-_LEAST_DRAWS = 64
+_LEAST_DRAWS = 256
+_STRAY = 10  # A usual row's squared distance is within this many times mean / sqrt(features) of the mean.
+_TINY = np.finfo(float).tiny
 
 
 class Splitter:
-    """Proposes new centres for a clustering. `data` must be assigned to it when the splitter is made."""
+    """Proposes new centres for a clustering. `data` must be assigned to it when the splitter is made.
+
+    Each lies on the way from an old centre to a row drawn by its error. For a row at a usual distance it stays near
+    the centre, which halves the cluster. For a stray row, which may stand for a small group, it goes most of the way.
+    """
 
     def __init__(self, data: Shard, clustering: Clustering, rng: np.random.Generator) -> None:
         self._data, self._clustering, self._rng = data, clustering, rng
-        draws = _LEAST_DRAWS + _DRAWS_PER_CLUSTER * len(clustering.centers)
-        self._labels, self._distances = np.empty(0, int), np.empty(0)
-        if clustering.sse > 0:
-            self._drawn = data.sample(0, draws / clustering.sse, next_seed(rng))
-            # A list is the one form that the arrays of every device convert to.
-            self._labels, self._distances = (np.array(x.tolist()) for x in self._drawn.nearest(clustering.centers))
+        centers, tally = clustering.centers, clustering.tally
+        k, d = centers.shape
+        draws = _LEAST_DRAWS + _DRAWS_PER_CLUSTER * k
+        self._drawn = data.sample(0, draws / clustering.sse if clustering.sse else 0, next_seed(rng))
+        if not self._drawn.n_rows:
+            return
+        # A list is the one form that the arrays of every device convert to.
+        self._labels, distances = (np.array(x.tolist()) for x in self._drawn.nearest(centers))
+        usual = tally.errors[self._labels] / tally.weights[self._labels]
+        self._remoteness = np.maximum(distances, _TINY) / np.maximum(usual, _TINY)
+        # Move j halves cluster j, and move k + j goes to its strays, which saves more of their error.
+        self._moves = self._labels + k * (self._remoteness > 1 + _STRAY / d**0.5)
+        stray_errors = np.bincount(self._moves, minlength=2 * k)[k:] * (clustering.sse / draws)
+        self._ranking = np.argsort(np.concatenate([stray_errors - tally.errors, -2 * stray_errors]), kind="stable")
 
-    def grown(self, count: int, scores: np.ndarray | None = None) -> np.ndarray:
-        """The centres and `count` more: one in each of the clusters with the highest scores, by default their errors.
-
-        Each lies on the way to a row drawn by its error. It stays near the old centre if that row is at a usual
-        distance, which halves the cluster, and goes out to a far row, which may stand for a small group.
-        """
-        centers, tally = self._clustering.centers, self._clustering.tally
-        if not len(self._labels):
+    def grown(self, count: int) -> np.ndarray:
+        """The centres and `count` more, where the error is largest. Each call heads for other rows."""
+        centers = self._clustering.centers
+        if not self._drawn.n_rows:
             return centers[np.arange(len(centers) + count) % len(centers)]
-        drawn = np.full(len(centers), -1)
-        order = np.argsort(self._distances * self._rng.random(len(self._labels)))
-        drawn[self._labels[order]] = order
-        parents = np.flatnonzero(drawn >= 0)
-        parents = parents[np.argsort(-(tally.errors if scores is None else scores)[parents], kind="stable")]
-        picks = np.resize(np.concatenate([drawn[parents], order[::-1]]), count)
-        parents = self._labels[picks]
-        usual = tally.errors[parents] / tally.weights[parents]
-        shares = np.maximum(1 - usual / self._distances[picks], 0.3 / centers.shape[1] ** 0.5)
-        steps = (self._drawn.take(picks) - centers[parents]) * shares[:, None]
-        return np.concatenate([centers, moved(self._data, centers[parents], steps)])
+        order = np.argsort(self._remoteness / np.sqrt(self._rng.standard_exponential(len(self._moves))))
+        favourites = np.full(len(self._ranking), -1)
+        np.maximum.at(favourites, self._moves[order], np.arange(len(order)))
+        picks = favourites[self._ranking]
+        picks = np.resize(np.concatenate([order[picks[picks >= 0]], order]), count)
+        parents = centers[self._labels[picks]]
+        shares = np.maximum(1 - 1 / self._remoteness[picks], 0.3 / centers.shape[1] ** 0.5)
+        steps = (self._drawn.take(picks) - parents) * shares[:, None]
+        return np.concatenate([centers, moved(self._data, parents, steps)])
 
 
 def moved(data: Shard, centers: np.ndarray, steps: np.ndarray) -> np.ndarray:

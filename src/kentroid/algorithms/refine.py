@@ -15,6 +15,7 @@ _SHRUNK_ITERATIONS = 12
 FIRST_ITERATIONS = 20
 _PATIENCE = 3
 _BUDGET = 150
+DIV=2
 
 
 def grow(data: Shard, clustering: Clustering, k: int, rng: np.random.Generator) -> Clustering:
@@ -32,7 +33,7 @@ def refine(data: Shard, clustering: Clustering, rng: np.random.Generator) -> Clu
 def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Iterator[Clustering]:
     """Ever better clusterings. `data` must be assigned to `best`, and is assigned to the latest at each pause."""
     k, spent, failures = len(best.centers), 0, 0
-    depth, splitter = min(k, data.n_rows - k), None
+    depth, splitter = min(k + 2, data.n_rows - k), None
     while k > 1 and depth and best.sse > 0 and failures < _PATIENCE and spent < _BUDGET:
         if splitter is None:
             cheapest = cheapest_merges(best.centers, best.weights, data.n_threads)[0].min()
@@ -40,7 +41,7 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
             if not plausible:
                 return
             splitter = Splitter(data, best, rng)
-        depth = min(depth, plausible)
+        depth = min(depth, plausible + 2)
         found = _breathe(data, splitter.grown(depth), k)
         spent += found.n_iter + 2
         gain = best.sse - found.sse
@@ -49,7 +50,7 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
             yield best
         if gain < LOOSE * best.sse / k:
             failures += depth <= 4
-            depth = max(1, depth // 3)
+            depth = max(2, depth // DIV)
     if splitter is not None:
         data.assign(best.centers)
 
