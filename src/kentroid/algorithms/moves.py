@@ -4,8 +4,7 @@ import numpy as np
 
 from kentroid.algorithms.lloyd import Clustering, means
 from kentroid.algorithms.seeding import next_seed
-from kentroid.kernels.exact import as_rows
-from kentroid.kernels.merging import find_partners, merge_cheapest
+from kentroid.kernels.merging import GONE, GROUP, UNKNOWN, find_partners, merge_mutual
 from kentroid.kernels.threads import run_ranges
 from kentroid.shards.protocol import Shard, Tally
 
@@ -61,22 +60,34 @@ def moved(data: Shard, centers: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return means(data, centers, Tally(steps, ones, ones, 0))[0]
 
 
-def cheapest_merges(points: np.ndarray, weights: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each cluster, the least that merging it with another would add to the SSE, and that other cluster."""
-    (k, d), rows = points.shape, as_rows(points)
-    costs, partners = np.empty(k), np.full(k, -1, np.int32)
-    run_ranges(lambda a, b: find_partners(rows, points, weights, costs, partners, a, b), k, k * (2 + d / 8), n_threads)
-    return costs, partners
+def cheapest_merge(data: Shard, clustering: Clustering) -> float:
+    """The least that merging two clusters would add to the SSE, if no other row changed sides."""
+    k = len(clustering.centers)
+    costs, partners = np.empty(k), np.full(k, UNKNOWN)
+    _find_partners(clustering.centers, clustering.weights, np.arange(k), costs, partners, data.n_threads)
+    return costs.min()
 
 
 def shrunk(data: Shard, clustering: Clustering, k: int) -> np.ndarray:
     """`k` centres, by Ward's merges. Those of the first `k` that survive keep their numbers."""
     points, weights = means(data, clustering.centers, clustering.tally)[0], clustering.weights.copy()
-    rows, left = as_rows(points), len(points) - k
-    costs, partners = cheapest_merges(points, weights, data.n_threads)
+    costs, partners = np.empty(len(points)), np.full(len(points), UNKNOWN)
+    left, wanted = len(points) - k, np.arange(len(points))
     while left:
-        left, outdated = merge_cheapest(points, weights, costs, partners, left)
-        if left:
-            find_partners(rows, points, weights, costs, partners, outdated, outdated + 1)
-    points[:k][weights[:k] < 0] = points[k:][weights[k:] >= 0]
+        _find_partners(points, weights, wanted, costs, partners, data.n_threads)
+        # Fewer than `left` merges can come before one among these, so merging one at a time would make it too.
+        cheapest = costs.argsort(kind="stable")[: left + 1]  # Those that are gone cost NaN, and come last.
+        left = merge_mutual(points, weights, cheapest, costs, partners, left)
+        wanted = np.flatnonzero(((partners == UNKNOWN) | (partners[partners] == UNKNOWN)) & (weights != GONE))
+        partners[wanted] = UNKNOWN
+    points[:k][weights[:k] == GONE] = points[k:][weights[k:] != GONE]
     return moved(data, points[:k], np.zeros((k, points.shape[1])))
+
+
+def _find_partners(
+    points: np.ndarray, weights: np.ndarray, wanted: np.ndarray, costs: np.ndarray, partners: np.ndarray, n_threads: int
+) -> None:
+    def find(start: int, stop: int) -> None:
+        find_partners(points, weights, wanted[start:stop], costs, partners)
+
+    run_ranges(find, len(wanted), len(points) * (2 + points.shape[1] / 16), n_threads, GROUP)

@@ -1,58 +1,68 @@
-"""Leave a local minimum by breathing: add centres where the error is, let them settle, and merge the least useful."""
+"""Leave a local minimum by breathing: add centres where the error is, let them settle, and merge the least useful.
 
+The idea is Fritzke's (arXiv 2006.15666). Here the first breath splits every cluster that might repay it, and later
+ones are shallower.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from kentroid.algorithms.descent import LOOSE, descend
 from kentroid.algorithms.lloyd import Clustering
-from kentroid.algorithms.moves import Splitter, cheapest_merges, shrunk
+from kentroid.algorithms.moves import Splitter, cheapest_merge, shrunk
 from kentroid.shards.protocol import Shard
 
-_PLAUSIBLE = 0.5
+FIRST_ITERATIONS = 20  # Before the first breath.
 _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
-FIRST_ITERATIONS = 20
+_PLAUSIBLE = 0.5  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
+_SHALLOW = 4
 _PATIENCE = 3
-_BUDGET = 150
-DIV=2
 
 
 def grow(data: Shard, clustering: Clustering, k: int, rng: np.random.Generator) -> Clustering:
     """A roughly settled clustering with `k` centres, from one with fewer. `data` is left assigned to it."""
     data.assign(clustering.centers)
-    spare = min(len(clustering.centers), 4, data.n_rows - k)
+    spare = min(len(clustering.centers), _SHALLOW, data.n_rows - k)
     return _breathe(data, Splitter(data, clustering, rng).grown(k - len(clustering.centers) + spare), k)
 
 
 def refine(data: Shard, clustering: Clustering, rng: np.random.Generator) -> Clustering:
     """The best that breathing finds. `data` must be assigned to `clustering`, and is left assigned to the result."""
-    return [clustering, *improvements(data, clustering, rng)][-1]
+    for clustering in improvements(data, clustering, rng):  # noqa: B020, B007
+        pass
+    return clustering
 
 
 def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Iterator[Clustering]:
     """Ever better clusterings. `data` must be assigned to `best`, and is assigned to the latest at each pause."""
-    k, spent, failures = len(best.centers), 0, 0
-    depth, splitter = min(k + 2, data.n_rows - k), None
-    while k > 1 and depth and best.sse > 0 and failures < _PATIENCE and spent < _BUDGET:
+    k, failures = len(best.centers), 0
+    budget, depth, splitter = _budget(data, k), min(k + 2, data.n_rows - k), None
+    while k > 1 and depth and 0 < best.sse < math.inf and failures < _PATIENCE and budget > 0:
         if splitter is None:
-            cheapest = cheapest_merges(best.centers, best.weights, data.n_threads)[0].min()
-            plausible = int(np.count_nonzero(best.tally.errors > _PLAUSIBLE * cheapest))
+            plausible = int(np.count_nonzero(best.tally.errors > _PLAUSIBLE * cheapest_merge(data, best)))
             if not plausible:
                 return
-            splitter = Splitter(data, best, rng)
-        depth = min(depth, plausible + 2)
+            splitter, depth = Splitter(data, best, rng), min(depth, plausible + 2)
         found = _breathe(data, splitter.grown(depth), k)
-        spent += found.n_iter + 2
-        gain = best.sse - found.sse
+        budget -= found.n_iter + 2
+        gain, slight = best.sse - found.sse, LOOSE * best.sse / k
         if gain > 1e-9 * best.sse:
             best, splitter = found, None
             yield best
-        if gain < LOOSE * best.sse / k:
-            failures += depth <= 4
-            depth = max(2, depth // DIV)
+        if gain < slight:
+            # A deep breath that ends higher may only have stirred too much. One that ends level found nothing.
+            failures += depth <= _SHALLOW or gain > -slight / 5
+            depth = min(depth, max(2, depth // 2))
     if splitter is not None:
         data.assign(best.centers)
+
+
+def _budget(data: Shard, k: int) -> float:
+    """How many assignments the breaths may take: many when they are cheap, and enough for two deep breaths always."""
+    return min(200, max(20, 200 * (1e8 / (data.n_rows * k * (data.n_features + 8))) ** 0.5))
 
 
 def _breathe(data: Shard, grown: np.ndarray, k: int) -> Clustering:

@@ -1,47 +1,55 @@
 """Ward's merges of whole clusters: joining two raises the SSE by their squared distance over 1/w + 1/w'."""
 
 import numpy as np
+from numpy import float64
 
-from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F64, I32, F64Table, kernel
-from kentroid.kernels.simd import pointer
+from kentroid.kernels.exact import STEP
+from kentroid.kernels.jit import F64, I64, F64Table, kernel
+from kentroid.kernels.simd import fma, load_first, pointer, splat, stack, total
 
-
-@kernel
-def find_partners(rows: Rows, means: F64Table, weights: F64, costs: F64, partners: I32, start: int, stop: int) -> None:
-    """For each cluster whose partner is -1, its cheapest merge. `rows` views `means`. Weight -1 marks one as gone."""
-    for i in range(start, stop):
-        if partners[i] < 0:
-            least, mean = np.inf, pointer(means, i * rows.n_features)
-            for j in range(len(weights)):
-                if j != i and weights[j] >= 0:
-                    cost = squared_distance(rows, j, mean) / (1 / weights[i] + 1 / weights[j])
-                    if not cost >= least:
-                        least, partners[i] = cost, j
-            costs[i] = least
+GROUP = 4  # Clusters that share one pass over the others.
+GONE = -1.0  # The weight of a cluster that was merged into another.
+UNKNOWN = -1  # The partner of one whose cheapest merge must be found.
 
 
 @kernel
-def merge_cheapest(means: F64Table, weights: F64, costs: F64, partners: I32, count: int) -> tuple[int, int]:
-    """Make up to `count` merges, cheapest first. Returns how many are left, and the cluster that needs a partner.
+def find_partners(means: F64Table, weights: F64, wanted: I64, costs: F64, partners: I64) -> None:
+    """The cheapest merge of each of the `wanted` clusters."""
+    (k, d), last, distances = means.shape, len(wanted) - 1, stack(float64, GROUP)
+    for first in range(0, len(wanted), GROUP):
+        x0, x1 = pointer(means, wanted[first] * d), pointer(means, wanted[min(first + 1, last)] * d)
+        x2, x3 = pointer(means, wanted[min(first + 2, last)] * d), pointer(means, wanted[min(first + 3, last)] * d)
+        for j in range(k):
+            if weights[j] == GONE:
+                continue
+            s0 = s1 = s2 = s3 = splat(0, float64, STEP)
+            for t in range(0, d, STEP):
+                other = load_first(means, j * d + t, STEP, d - t)
+                g0, g1 = load_first(x0, t, STEP, d - t) - other, load_first(x1, t, STEP, d - t) - other
+                g2, g3 = load_first(x2, t, STEP, d - t) - other, load_first(x3, t, STEP, d - t) - other
+                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
+            distances[0], distances[1], distances[2], distances[3] = total(s0), total(s1), total(s2), total(s3)
+            for at in range(first, min(first + GROUP, len(wanted))):
+                i = wanted[at]
+                cost = distances[at - first] / (1 / weights[i] + 1 / weights[j])
+                if j != i and (cost < costs[i] or partners[i] == UNKNOWN):
+                    costs[i], partners[i] = cost, j
 
-    A merge never makes another cheaper, so an outdated cost is a lower bound, and matters only once it is the least.
+
+@kernel
+def merge_mutual(means: F64Table, weights: F64, order: I64, costs: F64, partners: I64, count: int) -> int:
+    """Merge up to `count` of the clusters in `order` whose partners have no cheaper merge. Returns how many are left.
+
+    A merge never makes another cheaper, so afterwards only those that involved its two clusters are unknown.
     """
-    while count:
-        i = 0
-        for j in range(len(costs)):
-            i = j if costs[j] < costs[i] else i
-        if partners[i] < 0:
-            return count, i
-        kept, gone = min(i, partners[i]), max(i, partners[i])
-        share = weights[gone] / (weights[kept] + weights[gone]) if weights[gone] > 0 else 0.0
-        for t in range(means.shape[1]):
-            means[kept, t] += (means[gone, t] - means[kept, t]) * share
-        weights[kept] += weights[gone]
-        weights[gone], costs[gone] = -1, np.inf
-        for j in range(len(costs)):
-            if partners[j] == kept or partners[j] == gone:
-                partners[j] = -1
-        partners[kept] = -1
-        count -= 1
-    return 0, 0
+    for at in range(len(order)):
+        i, j = order[at], partners[order[at]]
+        if count and j != UNKNOWN and partners[j] != UNKNOWN and not costs[i] > costs[j]:
+            kept, gone = min(i, j), max(i, j)
+            share = weights[gone] / (weights[kept] + weights[gone]) if weights[gone] > 0 else 0.0
+            for t in range(means.shape[1]):
+                means[kept, t] += (means[gone, t] - means[kept, t]) * share
+            weights[kept] += weights[gone]
+            weights[gone], costs[gone], partners[kept], partners[gone] = GONE, np.nan, UNKNOWN, UNKNOWN
+            count -= 1
+    return count
