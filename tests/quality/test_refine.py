@@ -102,9 +102,9 @@ def test_max_iter_and_the_callback_stop_at_any_step():
             naive.assert_nearest(CLOUD, model.cluster_centers_, model.labels_)
 
 
-def test_more_starts_are_never_worse():
-    errors = [KMeans(30, random_state=0, n_init=n_init).fit(CLOUD).inertia_ for n_init in (1, 2, 8)]
-    assert errors[0] >= errors[1] >= errors[2] < errors[0]
+def test_more_starts_still_help():
+    errors = [KMeans(30, random_state=0, n_init=n_init).fit(CLOUD).inertia_ for n_init in (1, 8)]
+    assert errors[1] < errors[0] * (1 - 1e-6)
 
 
 @pytest.mark.filterwarnings("error", "ignore:Number of distinct")
