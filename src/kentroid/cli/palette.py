@@ -31,7 +31,7 @@ def palette(
     screen = console()
     screen.print(printable(f"{counted(len(codes), 'colour')} of {photo.name} ({width} x {height} pixels)"))
     for code, (red, green, blue), share in zip(codes, found.colours, shares, strict=True):
-        if screen.color_system:
+        if screen.color_system in ("256", "truecolor"):  # Fewer colours would make a misleading swatch.
             screen.print(" " * 6, style=f"on {code}", end="")
         screen.print(f"  {code}  rgb({red:3}, {green:3}, {blue:3})  {share:6.1%}")
     if out is not None:

@@ -49,7 +49,7 @@ class Film:
             fontsize=11,
         )
         return [
-            *self.scatter.rows(self.data.nearest(step.centers.astype(np.float64))[0], k),
+            *self.scatter.rows(self.data.predict(step.centers.astype(np.float64)), k),
             *self.scatter.trails([past.centers for past in self.steps[: index + 1] if len(past.centers) == k]),
             *self.scatter.centres(step.centers),
             sse,

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,14 +83,21 @@ class Scatter:
         self.ax.add_collection(lines, autolim=False)
         return [lines, self.ax.scatter(paths[:, 0, 0], paths[:, 0, 1], s=14, c=INK, linewidths=0, zorder=3)]
 
+    @cached_property
+    def _cells(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """The side of the image, each row's cell in it, and each cell's count. They are the same at every step."""
+        left, right, bottom, top = self.extent
+        side = _PATCH * int(np.clip(len(self.x) ** 0.5 / 24, 10, 20))  # Finer cells than the rows can fill look pale.
+        cells = ((self.y - bottom) * (side / (top - bottom))).astype(np.intp) * side
+        cells += ((self.x - left) * (side / (right - left))).astype(np.intp)
+        return side, cells, np.bincount(cells, minlength=side**2)
+
     def _density(self, labels: np.ndarray, colours: np.ndarray) -> list[Artist]:
         """Each cell takes the mean colour of its rows, and is the more opaque the more it holds."""
         left, right, bottom, top = self.extent
-        patches = int(np.clip(len(labels) ** 0.5 / 24, 10, 20))  # Finer cells than the rows can fill look pale.
-        side = patches * _PATCH
+        side, cells, counts = self._cells
+        patches = side // _PATCH
         across, up = (right - left) / side, (top - bottom) / side
-        cells = ((self.y - bottom) / up).astype(np.intp) * side + ((self.x - left) / across).astype(np.intp)
-        counts = np.bincount(cells, minlength=side**2)
         image = np.empty((side**2, 4))
         for channel in range(3):
             image[:, channel] = np.bincount(cells, colours[:, channel].take(labels), side**2) / counts.clip(min=1)

@@ -42,7 +42,7 @@ def stability(X: np.ndarray, labels: np.ndarray, k: int) -> Stability:
         drawn, times = np.unique(rng.integers(n, size=n), return_counts=True)
         new_k = min(k, len(np.unique(distinct[drawn])))
         centers = fit(open_data(sample[drawn], times * stands_for[drawn]), new_k, Settings(), rng).centers
-        overlap[:] = best_overlaps(own, everyone.nearest(centers)[0], stands_for, k)
+        overlap[:] = best_overlaps(own, everyone.predict(centers), stands_for, k)
     return Stability(overlaps, n)
 
 

@@ -44,7 +44,7 @@ def palette(photo: PathLike, k: int = 16, *, out: PathLike | None = None, seed: 
     centers = distinct if len(distinct) <= k else fit(data, k, Settings(), np.random.default_rng(seed)).centers
     # Rounding moves the centres, so pixels are matched again to the colours that are really written.
     colours = np.unique(centers.round(), axis=0).astype(np.float64)
-    labels = data.nearest(colours)[0]
+    labels = data.predict(colours)
     totals = np.bincount(labels, weights, len(colours))
     order = np.argsort(-totals, kind="stable")
     kept = order[: np.count_nonzero(totals)]
