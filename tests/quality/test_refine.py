@@ -103,8 +103,9 @@ def test_max_iter_and_the_callback_stop_at_any_step():
 
 
 def test_more_starts_still_help():
-    errors = [KMeans(30, random_state=0, n_init=n_init).fit(CLOUD).inertia_ for n_init in (1, 8)]
-    assert errors[1] < errors[0] * (1 - 1e-6)
+    one, five = (np.array([KMeans(30, random_state=s, n_init=n).fit(CLOUD).inertia_ for s in range(4)]) for n in (1, 5))
+    assert (five <= one * (1 + 1e-12)).all()
+    assert five.mean() < one.mean() * 0.999
 
 
 @pytest.mark.filterwarnings("error", "ignore:Number of distinct")

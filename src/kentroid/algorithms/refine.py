@@ -17,7 +17,7 @@ from kentroid.shards.protocol import Shard
 FIRST_ITERATIONS = 20  # Before the first breath.
 _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
-_PLAUSIBLE = 0.5  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
+_PLAUSIBLE = 0.35  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
 _SHALLOW = 4
 _PATIENCE = 3
 
