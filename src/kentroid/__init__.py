@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kentroid.estimators.functions import k_means as k_means
     from kentroid.estimators.functions import kmeans_plusplus as kmeans_plusplus
     from kentroid.estimators.kmeans import KMeans as KMeans
+    from kentroid.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from kentroid.selection.silhouette import silhouette_samples as silhouette_samples
     from kentroid.selection.silhouette import silhouette_score as silhouette_score
     from kentroid.workflow.choice import choose_k as choose_k
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 # Names load on first use, so the command line never pays for importing scikit-learn.
 _HOMES = {
     "KMeans": "estimators.kmeans",
+    "MiniBatchKMeans": "estimators.minibatch",
     "k_means": "estimators.functions",
     "kmeans_plusplus": "estimators.functions",
     "choose_k": "workflow.choice",

@@ -37,12 +37,7 @@ class Settings:
 
 def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Clustering:
     """Cluster the data, and leave it assigned to the centres that are returned."""
-    if k < 1:
-        raise ValueError(f"The number of clusters must be at least 1, got {k}.")
-    if k > data.n_rows:
-        raise ValueError(f"Cannot make {k} clusters from {data.n_rows} rows.")
-    if data.spherical and not data.total_weight():
-        raise ValueError("The cosine metric needs a row that has weight and is not all zeros.")
+    check_fittable(data, k)
     runs = _runs(data, k, settings, rng)
     best = latest = next(runs)
     for latest in islice(runs, settings.n_init - 1):
@@ -53,6 +48,15 @@ def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Cl
     if not math.isfinite(best.sse):
         raise ValueError("The weighted squared distances are too large to sum. Rescale the data or the weights.")
     return _numbered(data, best, settings) if isinstance(settings.init, str) else best
+
+
+def check_fittable(data: Shard, k: int) -> None:
+    if k < 1:
+        raise ValueError(f"The number of clusters must be at least 1, got {k}.")
+    if k > data.n_rows:
+        raise ValueError(f"Cannot make {k} clusters from {data.n_rows} rows.")
+    if data.spherical and not data.total_weight():
+        raise ValueError("The cosine metric needs a row that has weight and is not all zeros.")
 
 
 class _Watcher:

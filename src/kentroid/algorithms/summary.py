@@ -18,6 +18,10 @@ def summarize(data: Shard, k: int, rng: np.random.Generator, least_rows: int = _
     """
     ample = max(_ROWS_PER_CLUSTER * k, min(data.n_rows // 16, _AMPLE_ROWS))
     size = max(least_rows, min(ample, _MOST_CELLS // data.n_features), 8 * k)
+    return summary_of_size(data, k, rng, size)
+
+
+def summary_of_size(data: Shard, k: int, rng: np.random.Generator, size: int) -> MemoryShard:
     whole = data.in_memory()
     if whole is not None and data.n_rows <= 3 * size:
         return whole

@@ -11,12 +11,15 @@ MOST_ROWS = 2**31 - 128  # Kernels number the rows of one block in int32.
 
 
 def checked_table(X: Any) -> np.ndarray:
-    X = np.asarray(X)
+    check_layout(X := np.asarray(X))
+    return X
+
+
+def check_layout(X: Any) -> None:
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"Expected a table with at least one row and one column, got shape {X.shape}.")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"Expected real numbers, got values of type {X.dtype}.")
-    return X
 
 
 def checked_width(X: Any) -> int:

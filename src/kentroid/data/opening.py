@@ -36,6 +36,10 @@ def open_data(
     if metric not in METRICS:
         raise ValueError(f"The metric must be 'euclidean' or 'cosine', got {metric!r}.")
     threads = usable_threads(n_threads)
+    if hasattr(X, "tocsr"):
+        from kentroid.data.sparse import open_sparse
+
+        return open_sparse(X, weights, threads, spherical=metric == "cosine")
     if memory_limit != math.inf:
         limit, spherical = None if memory_limit is None else parse_size(memory_limit), metric == "cosine"
         wrap = partial(open_block, spherical=spherical)

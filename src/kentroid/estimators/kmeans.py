@@ -130,7 +130,7 @@ class KMeans(CenterEstimator):
             warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2)
         clustering = fit(data, self._checked_k(data), settings, rng)
         if self.verbose and clustering.converged:
-            reason = "center shift is within tolerance" if clustering.tally.changed else "strict convergence"
+            reason = f"center shift is within tolerance {self.tol}" if self.tol else "strict convergence"
             print(f"Converged at iteration {clustering.n_iter}: {reason}.")
         return self._adopt(data, clustering)
 

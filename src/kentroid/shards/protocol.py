@@ -106,4 +106,7 @@ class MemoryShard(Shard, Protocol):
     def take(self, indices: np.ndarray) -> np.ndarray:
         """These rows, dense and in float64."""
 
+    def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> "MemoryShard":
+        """These rows with these weights, as a shard of their own."""
+
     def seeding(self) -> Seeding: ...

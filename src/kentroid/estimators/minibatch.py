@@ -1,0 +1,146 @@
+"""MiniBatchKMeans, with scikit-learn's interface."""
+
+import math
+import warnings
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from kentroid.algorithms.fit import check_fittable
+from kentroid.algorithms.minibatch import Memory, Stopping, descend_in_batches, start, step
+from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
+from kentroid.shards.protocol import Shard
+
+
+class MiniBatchKMeans(CenterEstimator):
+    """K-means that learns from small batches of rows, drawn by `fit` or handed to `partial_fit`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : "k-means++", "random", array of shape (n_clusters, n_features) or callable, default="k-means++"
+        The starting centres. A callable is called as `init(X, n_clusters, random_state)`.
+    max_iter : int, default=100
+        The most passes over the data that the batches may add up to.
+    batch_size : int, default=1024
+    verbose : int, default=0
+        Print each step's inertia.
+    compute_labels : bool, default=True
+        Label all rows at the end. Otherwise `inertia_` is an estimate and there is no `labels_`.
+    random_state : int, RandomState, Generator or None, default=None
+    tol : float, default=0.0
+        If above 0, stop when a step's squared moves sum to at most this share of the features' mean variance.
+    max_no_improvement : int or None, default=10
+        Stop after this many steps in a row that do not lower the smoothed inertia.
+    init_size : int or None, default=None
+        About how many rows the start is chosen on. By default 3 * batch_size, or 3 * n_clusters if that is too few.
+    n_init : int or "auto", default="auto"
+        How many starts to compare. Only the best is run. "auto" is 3 for "random" or a callable, and otherwise 1.
+    reassignment_ratio : float, default=0.01
+        A centre that has won less than this share of the busiest one's weight moves to a random row, unless it stands
+        for a group far from the others.
+    metric : "euclidean" or "cosine", default="euclidean"
+    n_threads : int or None, default=None
+        As in `KMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_features)
+    labels_ : int32 array
+        Each row's nearest centre. After `partial_fit`, for the rows of the last batch.
+    inertia_ : float
+        The weighted sum of those rows' squared distances to their centres.
+    n_iter_ : int
+        The passes over the data that `fit` began.
+    n_steps_ : int
+        The batches seen.
+    n_clusters_, n_features_in_, feature_names_in_
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **CenterEstimator._parameter_constraints,
+        "batch_size": [COUNT],
+        "compute_labels": ["boolean"],
+        "max_no_improvement": [Interval(Integral, 0, None, closed="left"), None],
+        "init_size": [COUNT, None],
+        "reassignment_ratio": [AMOUNT],
+    }
+    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads")
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        metric: str = "euclidean",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.metric = metric
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X` in random batches. `y` is ignored."""
+        data, centers, memory, variance = self._begin(X, sample_weight)
+        size = min(self.batch_size, data.n_rows)
+        stopping = Stopping(self.max_iter * data.n_rows // size, self.tol * variance, self.max_no_improvement)
+        centers, error = descend_in_batches(
+            data, centers, memory, size, self.reassignment_ratio, stopping, self._rng, print if self.verbose else None
+        )
+        self.inertia_ = error * data.total_weight()
+        self.n_iter_ = math.ceil(memory.n_steps * size / data.n_rows)
+        return self._adopt(data, centers, memory, data.dtype)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the rows of `X` as one batch. `y` is ignored."""
+        if hasattr(self, "_memory"):
+            data = self._open_new(X, sample_weight)
+            centers, memory, dtype = self._centers(), self._memory, self.cluster_centers_.dtype
+        else:
+            data, centers, memory, _ = self._begin(X, sample_weight)
+            dtype = data.dtype
+        return self._adopt(data, step(data, centers, memory, self.reassignment_ratio, self._rng)[0], memory, dtype)
+
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, np.ndarray, Memory, float]:
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        data = self._open(X, sample_weight)
+        k, size = self._checked_k(data), self.init_size or 3 * min(self.batch_size, data.n_rows)
+        check_fittable(data, k)
+        if self.init_size and size < k:
+            message = f"init_size={size} should be larger than n_clusters={k}. Using 3 * n_clusters instead."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        self._init_size = min(size if size >= k else 3 * k, data.n_rows)
+        self._rng = generator(self.random_state)
+        return data, *start(data, k, *self._starts(X, 3), self._init_size, self._rng)
+
+    def _adopt(self, data: Shard, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> Self:
+        self._keep_centers(centers, dtype)
+        self._memory, self.n_steps_ = memory, memory.n_steps
+        if self.compute_labels:
+            self.inertia_ = float(data.assign(self._centers()).errors.sum())
+            self.labels_ = data.labels()
+        return self
