@@ -61,6 +61,14 @@ def test_a_rare_group_survives_the_summary():
         assert np.bincount(KMeans(3, random_state=seed).fit(X).labels_)[2] == 8
 
 
+def test_a_rare_group_is_found_among_many_features():
+    X, centers = mixture(20_000, 50, 8, 30, 0)
+    centers = np.r_[centers, centers[:1] + 3]
+    X[:10] = centers[-1] + np.random.default_rng(1).normal(size=(10, 50))
+    for seed in range(5):
+        assert np.flatnonzero(KMeans(9, random_state=seed).fit(X).labels_ == 8).tolist() == list(range(10))
+
+
 def test_rows_without_weight_attract_nothing():
     X, weights = np.r_[GRID, GRID + 1000], np.r_[np.full(500, 1e-3), np.zeros(500)]
     for seed in range(5):

@@ -19,7 +19,7 @@ from kentroid.shards.frame import refuse_unusable
 from kentroid.shards.protocol import Shard
 from kentroid.shards.sphere import unit_centers
 
-_ONE_FEATURE_ROWS = 1 << 21  # Of data that is not in memory.
+_ONE_FEATURE_ROWS = 1 << 20  # Of data that is not in memory.
 
 
 @dataclass(frozen=True)

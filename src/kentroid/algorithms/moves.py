@@ -10,7 +10,8 @@ from kentroid.shards.protocol import Shard, Tally
 
 _DRAWS_PER_CLUSTER = 6
 _LEAST_DRAWS = 256
-_STRAY = 10  # A usual row's squared distance is within this many times mean / sqrt(features) of the mean.
+_ROWS_PER_DRAW = 8
+_RARITY = 6  # Fewer than exp(-_RARITY) of a round Gaussian's rows count as strays, by Laurent and Massart's bound.
 _TINY = np.finfo(float).tiny
 
 
@@ -25,7 +26,7 @@ class Splitter:
         self._data, self._clustering, self._rng = data, clustering, rng
         centers, tally = clustering.centers, clustering.tally
         k, d = centers.shape
-        draws = _LEAST_DRAWS + _DRAWS_PER_CLUSTER * k
+        draws = max(_LEAST_DRAWS + _DRAWS_PER_CLUSTER * k, data.n_rows // _ROWS_PER_DRAW)
         self._drawn = data.sample(0, draws / clustering.sse if clustering.sse else 0, next_seed(rng))
         if not self._drawn.n_rows:
             return
@@ -34,7 +35,7 @@ class Splitter:
         usual = tally.errors[self._labels] / tally.weights[self._labels]
         self._remoteness = np.maximum(distances, _TINY) / np.maximum(usual, _TINY)
         # Move j halves cluster j, and move k + j goes to its strays, which saves more of their error.
-        self._moves = self._labels + k * (self._remoteness > 1 + _STRAY / d**0.5)
+        self._moves = self._labels + k * (self._remoteness > 1 + 2 * (_RARITY / d) ** 0.5 + 2 * _RARITY / d)
         stray_errors = np.bincount(self._moves, minlength=2 * k)[k:] * (clustering.sse / draws)
         self._ranking = np.argsort(np.concatenate([stray_errors - tally.errors, -2 * stray_errors]), kind="stable")
 

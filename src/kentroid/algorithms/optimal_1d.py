@@ -39,7 +39,7 @@ def _distinct(data: MemoryShard) -> tuple[np.ndarray, np.ndarray]:
         values.sort()
         weights = np.ones(len(values))
     else:
-        weights = np.asarray(data.weights) / float(data.weights.max())
+        weights = data.weights / data.weights.max()
         order = values.argsort()
         order = order[weights[order] > 0]
         values, weights = values[order], weights[order]

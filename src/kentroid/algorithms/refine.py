@@ -18,6 +18,7 @@ FIRST_ITERATIONS = 20  # Before the first breath.
 _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
 _PLAUSIBLE = 0.35  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
+_MERGE_COST = 200  # Finding merges takes as long as assigning this many rows for each cluster.
 _SHALLOW = 4
 _PATIENCE = 3
 
@@ -47,7 +48,7 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
                 return
             splitter, depth = Splitter(data, best, rng), min(depth, plausible + 2)
         found = _breathe(data, splitter.grown(depth), k)
-        budget -= found.n_iter + 2
+        budget -= found.n_iter + 2 + _MERGE_COST * k / data.n_rows
         gain, slight = best.sse - found.sse, LOOSE * best.sse / k
         if gain > 1e-9 * best.sse:
             best, splitter = found, None

@@ -6,7 +6,7 @@ from kentroid.algorithms.seeding import next_seed, plusplus, random_rows
 from kentroid.shards.protocol import MemoryShard, Shard
 
 _LEAST_ROWS = 16_384
-_AMPLE_ROWS = 131_072  # Taken when they cost little beside a pass over the data.
+_AMPLE_CELLS = 1 << 22  # Taken when they cost little beside a pass over the data.
 _ROWS_PER_CLUSTER = 256
 _MOST_CELLS = 1 << 27
 
@@ -16,7 +16,7 @@ def summarize(data: Shard, k: int, rng: np.random.Generator, least_rows: int = _
 
     As in k-means||, rows are drawn by their squared distance to rough centres, so rare far groups survive.
     """
-    ample = max(_ROWS_PER_CLUSTER * k, min(data.n_rows // 16, _AMPLE_ROWS))
+    ample = max(_ROWS_PER_CLUSTER * k, min(data.n_rows // 16, _AMPLE_CELLS // (data.n_features + 32)))
     size = max(least_rows, min(ample, _MOST_CELLS // data.n_features), 8 * k)
     return summary_of_size(data, k, rng, size)
 
