@@ -62,7 +62,7 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
 
 
 def _budget(data: Shard, k: int) -> float:
-    """How many assignments the breaths may take: many when they are cheap, and enough for two deep breaths always."""
+    """How many assignments the breaths may take: many when they are cheap, and about two breaths' worth if not."""
     return min(200, max(20, 200 * (1e8 / (data.n_rows * k * (data.n_features + 8))) ** 0.5))
 
 
