@@ -23,11 +23,15 @@ def best_time(job, budget=0.6):
     return min(times), result
 
 
+def _silence():
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Some peers print warnings in the middle of the table.
+
+
 class Contenders(dict):
     """`contenders.run(name, function, *arguments)` calls the function in that contender's process."""
 
     def __missing__(self, name):
-        self[name] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self[name] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _silence)
         return self[name]
 
     def run(self, name, function, *arguments):
