@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.exact import move_centers
-from kentroid.kernels.threads import run_ranges
+from kentroid.kernels.crew import run_shared
+from kentroid.kernels.exact import BATCH, move_centers
 from kentroid.shards.protocol import Shard, Tally
 from kentroid.shards.sphere import unit_centers
 
@@ -56,7 +56,7 @@ def lloyd(
             return Clustering(centers, tally, n_iter, converged=False, stopped=True)
         if n_iter == max_iter:
             return Clustering(centers, tally, n_iter, settled or tally.changed == 0)
-        repaired = None if tally.weights.all() else _repair_empty(data, centers, tally)
+        repaired = None if np.count_nonzero(tally.weights) == len(centers) else _repair_empty(data, centers, tally)
         if repaired is None and n_iter and (settled or tally.changed == 0):
             # scikit-learn counts the assignment that finds no change as an iteration.
             return Clustering(centers, tally, n_iter + (not settled), converged=True)
@@ -68,16 +68,14 @@ def lloyd(
 
 def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, float]:
     """The clusters' means, and the sum of their squared distances from `centers`. An empty cluster stays put."""
-    moved, shifts, double = np.empty_like(centers), np.empty(len(centers)), data.dtype.itemsize == 8
-
-    def move(start: int, stop: int) -> None:
-        move_centers(centers, tally.offsets, tally.weights, double, moved, shifts, start, stop)
-
-    run_ranges(move, len(centers), data.n_features, data.n_threads)
+    (k, d), double = centers.shape, data.dtype.itemsize == 8
+    moved, shifts = np.empty((k, d)), np.empty(k)
+    arguments = centers, tally.offsets, tally.weights, double, moved, shifts
+    run_shared(move_centers, -(-k // BATCH), BATCH * (2 + d / 4), data.n_threads, *arguments)
     if data.spherical:
         moved = unit_centers(moved, centers, data.dtype, data.n_threads)
         return moved, np.einsum("ij,ij->", gaps := moved - centers, gaps)
-    return moved, shifts.sum()
+    return moved, sum(shifts.tolist()) if k < 64 else shifts.sum()
 
 
 def total_error(centers: np.ndarray, tally: Tally) -> float:

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.kernels.copying import STRETCH, transpose
+from kentroid.kernels.crew import run_shared
+from kentroid.kernels.exact import as_rows
 from kentroid.kernels.threads import run_ranges
 from kentroid.shards.buffers import per_row
 
@@ -46,8 +49,11 @@ def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:
     if not needs_copy(X):
         return X
     rows = per_row(X.shape, float_type(X.dtype))
-    # Short ranges stay in the cache while they are transposed.
-    run_ranges(lambda a, b: np.copyto(rows[a:b], X[a:b]), len(X), X.shape[1], n_threads, 16, 65_536 // X.shape[1] + 1)
+    n, d = X.shape
+    if X.dtype == rows.dtype and X.flags.f_contiguous and X.flags.aligned:  # As data frames are.
+        run_shared(transpose, -(-n // STRETCH), STRETCH * d / 2, n_threads, as_rows(X.T), as_rows(rows))
+    else:  # Short ranges stay in the cache while they are rearranged.
+        run_ranges(lambda a, b: np.copyto(rows[a:b], X[a:b]), n, d, n_threads, 16, 65_536 // d + 1)
     return rows
 
 

@@ -4,23 +4,30 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numpy import float32, float64
 
+from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
 from kentroid.kernels.simd import (
-    Lanes,
     Pointer,
     convert,
     fma,
+    fold,
+    load,
     load_first,
+    masked_load,
+    operation,
     pointer,
-    pointer_as,
     splat,
     store_first,
     total,
 )
+from kentroid.kernels.vector import Vector
 
 STEP = 8  # Features handled at once.
+STRIDE = 4 * STEP  # In long rows, enough at once to hide the latency of a sum.
+BATCH = 8  # Centres in one item of shared work.
 
 
 class Rows(NamedTuple):
@@ -32,25 +39,45 @@ class Rows(NamedTuple):
 
 
 def as_rows(X: np.ndarray) -> Rows:
-    cells = X.reshape(-1).view(np.uint8)
-    cells.flags.writeable = False
+    cells = np.frombuffer(X, np.uint8)
+    cells.setflags(write=False)
     return Rows(cells, X.shape[1], X.itemsize == 8)
 
 
-@inline
-def read(rows: Any, row: int, feature: int) -> Lanes:
-    """STEP features of a row in float64, with zeros past its end."""
-    at, count = row * rows.n_features + feature, rows.n_features - feature
-    if rows.double:
-        return load_first(pointer_as(rows.cells, 0, float64), at, STEP, count)
-    return convert(load_first(pointer_as(rows.cells, 0, float32), at, STEP, count), float64)
+@operation
+def read(_: Any, rows: Any, at: Any, kind: Any, width: Any, count: Any) -> Any:
+    """`width` cells from cell `at` on, as `kind`. Only the first `count` are touched, and the others are zero."""
+    vector = Vector(kind.instance_type, width.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        cells = context.make_array(rows[0])(context, builder, builder.extract_value(values[0], 0)).data
+        result = cgutils.alloca_once(builder, context.get_value_type(vector))
+        with builder.if_else(builder.extract_value(values[0], 2)) as branches:
+            for branch, stored in zip(branches, (types.float64, types.float32), strict=True):
+                with branch:
+                    start = builder.gep(
+                        builder.bitcast(cells, context.get_value_type(stored).as_pointer()), [values[1]]
+                    )
+                    value = masked_load(context, builder, start, Vector(stored, vector.width), values[4])
+                    resize = builder.fpext if stored == types.float32 else builder.fptrunc
+                    builder.store(resize(value, result.type.pointee), result)
+        return builder.load(result)
+
+    return vector(rows, types.intp, kind, width, types.intp), emit
 
 
 @inline
 def squared_distance(rows: Any, row: int, center: Pointer) -> float:
-    squares = splat(0, float64, STEP)
-    for feature in range(0, rows.n_features, STEP):
-        gap = read(rows, row, feature) - load_first(center, feature, STEP, rows.n_features - feature)
+    d, at = rows.n_features, row * rows.n_features
+    squares, whole = splat(0, float64, STEP), d & -STRIDE
+    if whole:
+        many = splat(0, float64, STRIDE)
+        for t in range(0, whole, STRIDE):
+            gaps = read(rows, at + t, float64, STRIDE, STRIDE) - load(center, t, STRIDE)
+            many = fma(gaps, gaps, many)
+        squares = fold(fold(many))
+    for t in range(whole, d, STEP):
+        gap = read(rows, at + t, float64, STEP, d - t) - load_first(center, t, STEP, d - t)
         squares = fma(gap, gap, squares)
     return total(squares)
 
@@ -78,26 +105,30 @@ def label_directly(rows: Rows, centers: F64Table, labels: I32) -> bool:
 
 @kernel
 def move_centers(
+    crew: int,
+    start: int,
+    stop: int,
     centers: F64Table,
     offsets: F64Table,
     weights: F64,
     double: bool,
     moved: F64Table,
     shifts: F64,
-    start: int,
-    stop: int,
-) -> None:
+) -> int:
     """Move each centre to its cluster's mean, as near as the data's type can hold it. `shifts` are squared."""
     d = centers.shape[1]
-    for j in range(start, stop):
-        old, offset, new = pointer(centers, j * d), pointer(offsets, j * d), pointer(moved, j * d)
-        weight = weights[j] if weights[j] > 0 else np.inf
-        squares = splat(0, float64, STEP)
-        for t in range(0, d, STEP):
-            center = load_first(old, t, STEP, d - t)
-            mean = center + load_first(offset, t, STEP, d - t) / weight
-            if not double:
-                mean = convert(convert(mean, float32), float64)
-            store_first(new, t, mean, d - t)
-            squares = fma(mean - center, mean - center, squares)
-        shifts[j] = total(squares)
+    shift = begin(crew, start, stop)
+    for batch in claimed(shift):
+        for j in range(batch * BATCH, min(batch * BATCH + BATCH, len(centers))):
+            old, offset, new = pointer(centers, j * d), pointer(offsets, j * d), pointer(moved, j * d)
+            weight = weights[j] if weights[j] > 0 else np.inf
+            squares = splat(0, float64, STEP)
+            for t in range(0, d, STEP):
+                center = load_first(old, t, STEP, d - t)
+                mean = center + load_first(offset, t, STEP, d - t) / weight
+                if not double:
+                    mean = convert(convert(mean, float32), float64)
+                store_first(new, t, mean, d - t)
+                squares = fma(mean - center, mean - center, squares)
+            shifts[j] = total(squares)
+    return finish(shift, 0)

@@ -19,6 +19,8 @@ from numba import config, njit, types
 from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 
+from kentroid.kernels.target import DESCRIPTION
+
 F32 = Annotated[np.ndarray, types.float32[::1]]
 F64 = Annotated[np.ndarray, types.float64[::1]]
 I32 = Annotated[np.ndarray, types.int32[::1]]
@@ -68,7 +70,9 @@ class _Cache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _source_stamp())
+        # One index for each CPU, because processes that add to the same index at once can swap their entries.
+        name = f"{self._impl.filename_base}.{zlib.crc32(repr(DESCRIPTION).encode()):x}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, _source_stamp())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base class first loads all of Numba's compiler, which costs 0.2 s and which cached kernels do not use.
@@ -135,3 +139,8 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 
 def inline(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def section(function: Callable[..., Any]) -> Any:
+    """An `@inline` function with one caller. Numba pastes it in, which saves optimising its code twice."""
+    return njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function)

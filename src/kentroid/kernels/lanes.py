@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, float64, int32
 
+from kentroid.kernels.crew import begin, claimed, finish, seat_of
 from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F32, F64, I32, F32Table, F64Table, inline, kernel
+from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, kernel, section
 from kentroid.kernels.simd import (
     Pointer,
     absolute,
-    append_lanes,
     bits,
     convert,
     fma,
     lane_numbers,
     largest,
     load,
+    load_strided,
     lowest_bit,
     maximum,
     minimum,
@@ -40,6 +41,7 @@ from kentroid.kernels.simd import (
 from kentroid.kernels.target import REGISTER_LANES, REGISTERS
 
 BLOCK = 64
+STRETCH = 8 * BLOCK  # Rows in one item of shared work.
 CENTER_LANES = 16
 _WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
 _EPSILON = 2.0**-24
@@ -53,54 +55,45 @@ class Frame(NamedTuple):
     scale: float
 
 
-@kernel
-def fill_blocks(rows: Rows, frame: Frame, order: I32, start: int, stop: int, blocks: F32Table, boxes: F32Table) -> bool:
-    """Copy rows `start` to `stop` of `order`, if any, into `blocks`. Returns whether all values stayed finite.
-
-    A row of `boxes`, if there are any, gets the block's midpoint and then its half-widths.
-    """
-    d, ordered = rows.n_features, len(order) > 0
-    singles, doubles = pointer_as(rows.cells, 0, float32), pointer_as(rows.cells, 0, float64)
-    starts, column, zeros = stack(np.int64, BLOCK), stack(float64, BLOCK), splat(0, float32, BLOCK)
-    sorted_rows = pointer(order, 0)
-    for block in range((stop - start + BLOCK - 1) // BLOCK):
-        for lane in range(BLOCK):
-            i = min(start + block * BLOCK + lane, stop - 1)  # The last block repeats its last row.
-            starts[lane] = (sorted_rows[i] if ordered else i) * d
-            ahead = sorted_rows[min(i + BLOCK, stop - 1)] if ordered else i + BLOCK
-            prefetch(rows.cells, ahead * d * (8 if rows.double else 4))
-        for t in range(d):
-            if rows.double:
-                for lane in range(0, BLOCK, 2):
-                    column[lane], column[lane + 1] = doubles[starts[lane] + t], doubles[starts[lane + 1] + t]
-            else:
-                for lane in range(0, BLOCK, 2):
-                    column[lane], column[lane + 1] = singles[starts[lane] + t], singles[starts[lane + 1] + t]
-            values = convert((load(column, 0, BLOCK) - frame.origin[t]) * frame.scale, float32)
-            store(blocks, (block * d + t) * BLOCK, values)
-            zeros = fma(values, 0, zeros)
-            if len(boxes):
-                middle = (smallest(values) + largest(values)) * float32(0.5)
-                boxes[block, t], boxes[block, d + t] = middle, largest(absolute(values - middle))
-    return total(zeros) == 0
-
-
-@kernel
-def fill_columns(centers: F64Table, frame: Frame, columns: F32Table) -> None:
-    """The centres in the frame, one feature to a row."""
-    for j in range(len(centers)):
-        for t in range(len(columns)):
-            columns[t, j] = (centers[j, t] - frame.origin[t]) * frame.scale
+class Blocks(NamedTuple):
+    values: F32Table  # (blocks, features * BLOCK); empty when rows are converted on each use.
+    boxes: F32Table  # (blocks, 2 * features): the midpoint and the half-widths. Empty unless the rows are sorted.
+    scratch: F32Table  # For each thread: a block, the centres by feature, and two numbers a centre.
 
 
 @inline
-def _possible_winners(box: Pointer, columns: Any, k: int, gaps: Pointer, winners: Pointer) -> int:
+def fill_block(rows: Any, frame: Any, first: int, size: int, block: Pointer) -> bool:
+    """Copy `size` rows, and repeat the last to fill the block. Returns whether all values stayed finite."""
+    d, column, zeros = rows.n_features, stack(float64, 16), splat(0, float32, 16)
+    singles, doubles = pointer_as(rows.cells, 0, float32), pointer_as(rows.cells, 0, float64)
+    itemsize = 8 if rows.double else 4
+    for lane in range(0, BLOCK, 16):
+        for t in range(d):
+            at, ahead = (first + lane) * d + t, ((first + lane + BLOCK) * d + 16 * t) * itemsize
+            prefetch(rows.cells, ahead)
+            prefetch(rows.cells, ahead + 8 * itemsize)
+            if lane + 16 > size:
+                for i in range(16):
+                    at = (first + min(lane + i, size - 1)) * d + t
+                    column[i] = doubles[at] if rows.double else singles[at]
+                values = load(column, 0, 16)
+            elif rows.double:
+                values = load_strided(doubles, at, 16, d)
+            else:
+                values = convert(load_strided(singles, at, 16, d), float64)
+            rounded = convert((values - frame.origin[t]) * frame.scale, float32)
+            store(block, t * BLOCK + lane, rounded)
+            zeros = fma(rounded, 0, zeros)
+    return total(zeros) == 0
+
+
+@section
+def _possible_winners(box: Pointer, values: Pointer, d: int, k: int, gaps: Pointer, winners: Pointer) -> int:
     """List the centres that may be nearest somewhere in the box, and return how many there are.
 
     A centre is out when the whole box lies on the far side of its bisector with the centre nearest to the midpoint.
     """
-    d, padded = columns.shape
-    values = pointer(columns, 0)
+    padded = k + -k % CENTER_LANES
     nearest, leaders = splat(np.inf, float32, CENTER_LANES), splat(0, int32, CENTER_LANES)
     for j in range(0, padded, CENTER_LANES):
         squares = splat(0, float32, CENTER_LANES)
@@ -125,57 +118,85 @@ def _possible_winners(box: Pointer, columns: Any, k: int, gaps: Pointer, winners
             gap = load(values, t * padded + j, CENTER_LANES) - values[t * padded + leader]
             swing = fma(absolute(gap), box[d + t], swing)
         out = bits(load(gaps, j, CENTER_LANES) * rounding > fma(swing, 2, margin))
-        count = append_lanes(winners, count, bits(lane_numbers(CENTER_LANES) < k - j) & ~out, j)
+        kept = bits(lane_numbers(CENTER_LANES) < k - j) & ~out
+        while kept:
+            winners[count] = j + lowest_bit(kept)
+            count, kept = count + 1, kept & kept - 1
     return count
+
+
+@section
+def _screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
+    """The nearest of the listed centres for _WIDTH rows, and a bit for each row where that is certain."""
+    best = second = splat(np.inf, float32, _WIDTH)
+    label = splat(winners[0], int32, _WIDTH)
+    for candidate in range(0, count, 2):  # Two at once, to hide the latency of the sums.
+        one, other = winners[candidate], winners[min(candidate + 1, count - 1)]
+        to_one, to_other = splat(0, float32, _WIDTH), splat(0 if one != other else np.inf, float32, _WIDTH)
+        line = ahead + candidate // 2 % (BLOCK // 16) * 16
+        for t in range(d):
+            prefetch(x, line + t * BLOCK)
+            values = load(x, t * BLOCK, _WIDTH)
+            gap, other_gap = values - columns[t * padded + one], values - columns[t * padded + other]
+            to_one, to_other = fma(gap, gap, to_one), fma(other_gap, other_gap, to_other)
+        for j, squares in ((one, to_one), (other, to_other)):
+            label = where(squares < best, j, label)
+            second = minimum(maximum(squares, best), second)
+            best = minimum(squares, best)
+    size = splat(_FLOOR / _EPSILON, float32, _WIDTH)
+    for t in range(d):
+        size += absolute(load(x, t * BLOCK, _WIDTH))
+    limit = fma(sqrt(best), 1 + 2 * (d + 8) * _EPSILON, size * (6 * _EPSILON))
+    return label, bits(second > limit * limit)
 
 
 @kernel
 def assign_blocks(
-    rows: Rows,
-    order: I32,
+    crew: int,
     start: int,
-    blocks: F32Table,
-    boxes: F32Table,
+    stop: int,
+    rows: Rows,
+    frame: Frame,
+    blocks: Blocks,
+    fill: bool,
     centers: F64Table,
-    columns: F32Table,
-    scratch: F32,
     labels: I32,
-) -> None:
-    """Label the rows in `blocks`, which begin at `start`. `scratch` is twice as long as a row of `columns`."""
-    (k, d), padded = centers.shape, columns.shape[1]
-    values, gaps, winners = pointer(columns, 0), pointer(scratch, 0), pointer_as(scratch, padded, int32)
-    count, out = k, pointer(labels, 0)
-    for j in range(k):
+) -> int:
+    """Label stretches of rows, after copying them to their blocks if `fill`. Returns how many blocks did not fit."""
+    (k, d), unfit = centers.shape, 0
+    shift, padded = begin(crew, start, stop), k + -k % CENTER_LANES
+    spare = pointer(blocks.scratch, seat_of(crew) * blocks.scratch.shape[1])
+    columns = pointer(spare, d * BLOCK)
+    gaps, winners = pointer(columns, d * padded), pointer_as(columns, (d + 1) * padded, int32)
+    count, out, exact, origin = k, pointer(labels, 0), pointer(centers, 0), pointer(frame.origin, 0)
+    for j in range(padded):
         winners[j] = j
-    rounding = 1 + 2 * (d + 8) * _EPSILON
-    for first in range(0, len(labels), _WIDTH):
-        block, left = first // BLOCK, len(labels) - first
-        if len(boxes) and first % BLOCK == 0:
-            count = _possible_winners(pointer(boxes, block * 2 * d), columns, k, gaps, winners)
-        label, doubtful = splat(winners[0], int32, _WIDTH), 0
-        if count > 1:
-            x = pointer(blocks, block * d * BLOCK + first % BLOCK)
-            best = second = splat(np.inf, float32, _WIDTH)
-            for candidate in range(count):
-                j = winners[candidate]
-                squares = splat(0, float32, _WIDTH)
-                for t in range(d):
-                    gap = load(x, t * BLOCK, _WIDTH) - values[t * padded + j]
-                    squares = fma(gap, gap, squares)
-                label = where(squares < best, j, label)
-                second = minimum(maximum(squares, best), second)
-                best = minimum(squares, best)
-            size = splat(_FLOOR / _EPSILON, float32, _WIDTH)
-            for t in range(d):
-                size += absolute(load(x, t * BLOCK, _WIDTH))
-            limit = fma(sqrt(best), rounding, size * (6 * _EPSILON))
-            doubtful = bits(lane_numbers(_WIDTH) < min(left, _WIDTH)) & ~bits(second > limit * limit)
-        store_first(out, first, label, left)
-        while doubtful:
-            i = first + lowest_bit(doubtful)
-            doubtful &= doubtful - 1
-            row, nearest = order[start + i] if len(order) else start + i, np.inf
-            for candidate in range(count):
-                distance = squared_distance(rows, row, pointer(centers, winners[candidate] * d))
-                if distance < nearest:
-                    nearest, out[i] = distance, winners[candidate]
+        for t in range(d):
+            columns[t * padded + j] = (exact[j * d + t] - origin[t]) * frame.scale if j < k else np.inf
+    for stretch in claimed(shift):
+        for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), _WIDTH):
+            left, number = len(labels) - first, first // BLOCK
+            block = pointer(blocks.values, number * d * BLOCK) if len(blocks.values) else spare
+            if first % BLOCK == 0:
+                if fill:
+                    unfit += not fill_block(rows, frame, first, left, block)
+                if len(blocks.boxes):
+                    box = pointer(blocks.boxes, number * 2 * d)
+                    for t in range(d if fill else 0):
+                        values = load(block, t * BLOCK, BLOCK)
+                        box[t] = (smallest(values) + largest(values)) * float32(0.5)
+                        box[d + t] = largest(absolute(values - box[t]))
+                    count = _possible_winners(box, columns, d, k, gaps, winners)
+            label, certain = splat(winners[0], int32, _WIDTH), -1
+            if count > 1:
+                label, certain = _screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
+            store_first(out, first, label, left)
+            doubtful = bits(lane_numbers(_WIDTH) < min(left, _WIDTH)) & ~certain
+            while doubtful:
+                row, nearest = first + lowest_bit(doubtful), np.inf
+                doubtful &= doubtful - 1
+                for candidate in range(count):
+                    distance = squared_distance(rows, row, pointer(exact, winners[candidate] * d))
+                    if distance < nearest:
+                        nearest, out[row] = distance, winners[candidate]
+    return finish(shift, unfit)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from numpy import float32, float64, int32
 
 from kentroid.kernels.codes import ERRORS, NORMS, Codes
+from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F64, I32, kernel
+from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel
 from kentroid.kernels.simd import (
     append_lanes,
     bits,
@@ -18,14 +19,16 @@ from kentroid.kernels.simd import (
     maximum,
     pointer,
     splat,
+    sqrt,
     stack,
     store,
     total,
 )
-from kentroid.kernels.tile import PANEL, SCORES, TILE, Panels, Slack, score_tile
+from kentroid.kernels.slack import FLOOR, ROUNDING, WORST
+from kentroid.kernels.tile import PANEL, SCORES, TILE, Panels, score_tile
 
 BLOCK = 256
-_LISTED = BLOCK + TILE
+_LISTED = BLOCK + 16
 
 
 class Potentials(NamedTuple):
@@ -33,66 +36,68 @@ class Potentials(NamedTuple):
     weights: F64  # Empty when all are 1.
     block_totals: F64  # Weight times distance, summed over each BLOCK of rows.
     helpers: I32  # For each row, one bit for each candidate that may be nearer than its seed.
+    gains: F64Table  # (parts, PANEL). Parts are fixed, so the seeds do not depend on the thread count.
+    part: int  # Rows in each, a multiple of BLOCK.
 
 
 @kernel
 def update_gains(
-    rows: Rows,
-    state: Potentials,
-    codes: Codes,
-    first_code: int,
-    panels: Panels,
-    slack: Slack,
-    scale: float,
-    accepted: int,
-    seed: F64,
+    crew: int,
     start: int,
     stop: int,
-    gains: F64,
-) -> None:
-    """Score a new panel of candidates on rows `start` to `stop`, or accept `seed`, the one in slot `accepted`."""
-    closest, helpers, weights = pointer(state.closest, 0), pointer(state.helpers, 0), pointer(state.weights, 0)
-    listed, scores, weighted = stack(int32, _LISTED), stack(float32, SCORES), len(state.weights) > 0
+    rows: Rows,
+    first_row: int,
+    count: int,
+    codes: Codes,
+    state: Potentials,
+    panels: Panels,
+    slack: F32,
+    scale: float,
+    candidates: F64Table,
+    accepted: int,
+) -> int:
+    """Score a new panel of candidates, or accept the one in slot `accepted`, on parts of `count` coded rows."""
+    closest, helpers = pointer(state.closest, first_row), pointer(state.helpers, first_row)
+    weights, weighted = pointer(state.weights, first_row), len(state.weights) > 0
+    listed, scores, limits = stack(int32, _LISTED), stack(float32, SCORES), stack(float32, BLOCK)
     stride, squared_scale = codes.measures.shape[1], scale * scale
-    sums = load(gains, 0, PANEL)
-    for first in range(start, stop, BLOCK):
-        size, base, count = min(BLOCK, stop - first), first_code + first - start, 0
-        for i in range(0, size, 64):
-            if accepted < 0:
-                store(listed, i, lane_numbers(64) + i)
-                count = size
-            else:
-                helped = bits(load_first(helpers, first + i, 64, size - i) & 1 << accepted != 0)
-                count = append_lanes(listed, count, helped, i)
-        if count == 0:
-            continue
-        store(listed, count, splat(listed[0], int32, TILE))
-        for at in range(count):
-            if at % TILE == 0:
-                score_tile(codes, base, pointer(listed, at), panels, 0, scores)
-            row, score = first + listed[at], load(scores, at % TILE * PANEL, PANEL)
-            weight, before = weights[row] if weighted else 1.0, float32(closest[row] * squared_scale)
-            if accepted < 0:
-                measures = pointer(codes.measures, base + listed[at])
-                reach = before ** float32(0.5) + measures[ERRORS * stride] + float32(slack.worst + slack.floor)
-                limit = (reach * reach + measures[NORMS * stride] * float32(3 * slack.rounding)) * float32(1.001)
-                helpers[row] = ~bits(score > limit)
-                if helpers[row]:
-                    sums = fma(convert(maximum(before - score, 0), float64), weight, sums)
-            else:
-                distance = squared_distance(rows, row, pointer(seed, 0))
-                if distance < closest[row]:
-                    closest[row] = distance
+    shift, seed = begin(crew, start, stop), pointer(candidates, accepted * rows.n_features)
+    for part in claimed(shift):
+        gains = pointer(state.gains, (first_row // state.part + part) * PANEL)
+        sums = splat(0, float64, PANEL) if accepted < 0 else load(gains, 0, PANEL)
+        for first in range(part * state.part, min(part * state.part + state.part, count), BLOCK):
+            size, wanted = min(BLOCK, count - first), 0
+            for i in range(0, size, 64):
+                helped = load_first(helpers, first + i, 64, size - i) & 1 << max(accepted, 0) != 0
+                wanted = append_lanes(listed, wanted, bits(helped if accepted >= 0 else lane_numbers(64) < size - i), i)
+            if wanted == 0:
+                continue
+            store(listed, wanted, splat(listed[0], int32, TILE))
+            for i in range(0, size if accepted < 0 else 0, 16):  # The largest score that may beat the row's seed.
+                reach = sqrt(convert(load_first(closest, first + i, 16, size - i) * squared_scale, float32))
+                reach += load(codes.measures, ERRORS * stride + first + i, 16) + (slack[WORST] + slack[FLOOR])
+                doubt = load(codes.measures, NORMS * stride + first + i, 16) * (3 * slack[ROUNDING])
+                store(limits, i, fma(reach, reach, doubt) * (1 + 4 * slack[ROUNDING]))
+            for at in range(wanted):
+                if at % TILE == 0:
+                    score_tile(codes, first, pointer(listed, at), panels, 0, scores)
+                row, score = first + listed[at], load(scores, at % TILE * PANEL, PANEL)
+                weight, before = weights[row] if weighted else 1.0, float32(closest[row] * squared_scale)
+                if accepted < 0:
+                    helpers[row] = ~bits(score > limits[at])
+                else:
+                    closest[row] = min(closest[row], squared_distance(rows, first_row + row, seed))
                     sums = fma(convert(maximum(before - score, 0), float64), -weight, sums)
-                    sums = fma(convert(maximum(float32(distance * squared_scale) - score, 0), float64), weight, sums)
-        if accepted < 0:
-            continue
-        potential = splat(0, float64, 8)
-        for i in range(first, first + size, 8):
-            shares = load_first(closest, i, 8, stop - i)
-            potential += shares * load_first(weights, i, 8, stop - i) if weighted else shares
-        state.block_totals[first // BLOCK] = total(potential)
-    store(gains, 0, sums)
+                    before = float32(closest[row] * squared_scale)
+                sums = fma(convert(maximum(before - score, 0), float64), weight, sums)
+            if accepted >= 0:
+                potential = splat(0, float64, 32)
+                for i in range(first, first + size, 32):
+                    shares = load_first(closest, i, 32, count - i)
+                    potential += shares * load_first(weights, i, 32, count - i) if weighted else shares
+                state.block_totals[(first_row + first) // BLOCK] = total(potential)
+        store(gains, 0, sums)
+    return finish(shift, 0)
 
 
 @kernel

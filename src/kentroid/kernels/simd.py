@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from kentroid.kernels.target import AVX512
 from kentroid.kernels.vector import INT32, Vector, as_vectors, common_vector, pick, repeat, shuffle
 
 Lanes = Any  # How kernels annotate a Vector.
@@ -96,19 +97,32 @@ def store(_: Any, memory: Any, at: Any, vector: Any) -> Any:
 
 
 @operation
-def load_first(_: Any, memory: Any, at: Any, width: Any, count: Any) -> Any:
-    """Like `load`, but touch only the first `count` lanes. The others are zero."""
+def load_strided(_: Any, memory: Any, at: Any, width: Any, stride: Any) -> Any:
+    """Every `stride`th element. Single loads are faster than a gather instruction on most CPUs."""
     vector = Vector(memory.dtype, width.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        zero = ir.Constant(context.get_value_type(vector), None)
-        address, mask = (
-            _address(context, builder, memory, values, vector),
-            _first_lanes(builder, values[3], vector.width),
-        )
-        return call_llvm(builder, f"llvm.masked.load.{_suffix(vector)}.p0", zero.type, address, INT32(1), mask, zero)
+        result, address = context.get_value_type(vector)(None), _address(context, builder, memory, values)
+        for lane in range(vector.width):
+            result = builder.insert_element(result, builder.load(address), INT32(lane))
+            address = builder.gep(address, [values[3]])
+        return result
 
     return vector(memory, types.intp, width, types.intp), emit
+
+
+def masked_load(context: Any, builder: Any, address: Any, vector: Vector, count: Any) -> Any:
+    zero, mask = context.get_value_type(vector)(None), _first_lanes(builder, count, vector.width)
+    address = builder.bitcast(address, zero.type.as_pointer())
+    return call_llvm(builder, f"llvm.masked.load.{_suffix(vector)}.p0", zero.type, address, INT32(1), mask, zero)
+
+
+@operation
+def load_first(_: Any, memory: Any, at: Any, width: Any, count: Any) -> Any:
+    """Like `load`, but touch only the first `count` lanes. The others are zero."""
+    vector = Vector(memory.dtype, width.literal_value)
+    signature = vector(memory, types.intp, width, types.intp)
+    return signature, lambda c, b, _, v: masked_load(c, b, _address(c, b, memory, v), vector, v[3])
 
 
 @operation
@@ -243,22 +257,42 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 @operation
 def append_lanes(_: Any, memory: Any, at: Any, word: Any, first: Any) -> Any:
-    """Write `first` plus the position of each set bit to int32 `memory`, from `at` on. Returns the new end."""
+    """Write `first` plus the position of each set bit to int32 `memory`, from `at` on. Returns the new end.
+
+    It may scribble on the 16 cells after that.
+    """
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        start, count = _address(context, builder, memory, values), builder.ctpop(values[2])
-        left = cgutils.alloca_once_value(builder, values[2])
-        with cgutils.for_range(builder, count) as loop:
-            rest = builder.load(left)
-            position = builder.add(values[3], builder.cttz(rest, cgutils.true_bit))
-            builder.store(builder.trunc(position, INT32), builder.gep(start, [loop.index]))
-            builder.store(builder.and_(rest, builder.sub(rest, rest.type(1))), left)
-        return builder.add(values[1], count)
+        append = _append_by_compressing if AVX512 else _append_by_looping
+        append(builder, _address(context, builder, memory, values), values[2], builder.trunc(values[3], INT32))
+        return builder.add(values[1], builder.ctpop(values[2]))
 
     return types.intp(memory, types.intp, types.int64, types.intp), emit
 
 
+def _append_by_looping(builder: Any, start: Any, word: Any, first: Any) -> None:
+    left = cgutils.alloca_once_value(builder, word)
+    with cgutils.for_range(builder, builder.ctpop(word)) as loop:
+        rest = builder.load(left)
+        position = builder.trunc(builder.cttz(rest, cgutils.true_bit), INT32)
+        builder.store(builder.add(first, position), builder.gep(start, [loop.index]))
+        builder.store(builder.and_(rest, builder.sub(rest, rest.type(1))), left)
+
+
+def _append_by_compressing(builder: Any, start: Any, word: Any, first: Any) -> None:
+    lanes = ir.VectorType(INT32, 16)
+    for lane in range(0, 64, 16):
+        quarter = builder.trunc(builder.lshr(word, word.type(lane)), ir.IntType(16))
+        mask = builder.bitcast(quarter, ir.VectorType(ir.IntType(1), 16))
+        numbers = builder.add(repeat(builder, first, 16), lanes(list(range(lane, lane + 16))))
+        packed = call_llvm(builder, "llvm.x86.avx512.mask.compress.v16i32", lanes, numbers, numbers, mask)
+        builder.store(packed, builder.bitcast(start, lanes.as_pointer()), align=4)
+        start = builder.gep(start, [builder.zext(builder.ctpop(quarter), word.type)])
+
+
 @operation
-def join(_: Any, low: Any, high: Any) -> Any:
-    vector = Vector(low.dtype, 2 * low.width)
-    return vector(low, low), lambda c, b, _, v: shuffle(b, v[0], range(vector.width), v[1])
+def fold(_: Any, vector: Any) -> Any:
+    """The sum of a float vector's two halves."""
+    half = vector.width // 2
+    halves = range(half), range(half, vector.width)
+    return Vector(vector.dtype, half)(vector), lambda c, b, _, v: b.fadd(*(shuffle(b, v[0], h) for h in halves))

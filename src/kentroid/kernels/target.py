@@ -5,7 +5,8 @@ This asks Numba's target and not the host, because LLVM aborts the process on an
 
 from numba.core.registry import cpu_target
 
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+DESCRIPTION = cpu_target.target_context.codegen().magic_tuple()
+_TRIPLE, _, _FEATURES = DESCRIPTION
 
 X86 = _TRIPLE.startswith("x86_64")
 

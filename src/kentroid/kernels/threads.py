@@ -17,11 +17,11 @@ _LONG_TASK = 20_000_000  # Ctrl-C waits for the running task.
 
 
 def _new_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="kentroid")  # Threads start on demand.
+    global pool
+    pool = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="kentroid")  # Threads start on demand.
 
 
-_pool: ThreadPoolExecutor
+pool: ThreadPoolExecutor
 _new_pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_pool)
@@ -56,7 +56,7 @@ def run_tasks(task: Callable[[int], T], count: int, n_threads: int) -> list[T]:
             for _ in waiting:  # After an error or Ctrl-C, leave nothing for the others.
                 pass
 
-    helpers = [_pool.submit(work) for _ in range(min(n_threads, count) - 1)]
+    helpers = [pool.submit(work) for _ in range(min(n_threads, count) - 1)]
     try:
         work()
     finally:

@@ -6,23 +6,20 @@ import llvmlite.binding
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numpy import float32, int32, uint8
+from numpy import float32, int32
 
-from kentroid.kernels.codes import BYTE_BIAS, ERRORS, NORMS, STEPS, Codes
+from kentroid.kernels.codes import BYTE_BIAS, NORMS, STEPS, Codes
+from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import I32, F32Table, I32Table, inline, kernel
 from kentroid.kernels.simd import (
-    Lanes,
     Pointer,
     call_llvm,
     convert,
     fma,
     load,
-    maximum,
-    minimum,
     operation,
     pointer,
-    pointer_as,
-    sqrt,
+    splat,
     stack,
     store,
 )
@@ -42,19 +39,9 @@ llvmlite.binding.initialize_native_asmparser()
 
 class Panels(NamedTuple):
     words: I32Table  # (panels, depth * PANEL)
-    measures: F32Table  # (3, panels * PANEL), as in Codes.
+    measures: F32Table  # The STEPS and NORMS of each slot.
     biases: I32  # Cancels the bias of bytewise rows.
     centers: I32  # The centre in each slot, or -1.
-
-
-class Slack(NamedTuple):
-    """What limits the error of a score, apart from the row's own rounding."""
-
-    worst: float  # The largest error of a centre.
-    relative: float  # The largest error of a centre over its length.
-    floor: float
-    rounding: float  # The relative error of the float32 sums.
-    packing: float  # The relative error from keeping a slot's number in a score's lowest bits.
 
 
 def _multiply_add(builder: Any, bytewise: bool, sums: Any, row: Any, centers: Any) -> Any:
@@ -141,41 +128,28 @@ def score_tile(codes: Any, base: int, chosen: Pointer, panels: Any, panel: int, 
         store(scores, r * PANEL, fma(product, row[STEPS * rows], norms + row[NORMS * rows]))
 
 
-@inline
-def distance_bound(score: Lanes, side: float, norm: Lanes, error: Lanes, slack: Any) -> Lanes:
-    """A bound on the true distance behind a score: from below for side -1, from above for side 1."""
-    score = maximum(score, 0)
-    doubt = fma(norm, 3 * slack.rounding, score * (2 * slack.rounding + slack.packing))
-    distance = sqrt(maximum(fma(doubt, side, score), 0))
-    # A centre at this distance from the row is no longer than the row plus the distance.
-    center_error = minimum((sqrt(norm) + distance) * slack.relative, slack.worst)
-    return fma(error + center_error + slack.floor, side, distance)
-
-
 @kernel
-def fill_panels(centers: Codes, panels: Panels, start: int, stop: int) -> tuple[float, float]:
-    """Lay coded centres out in panels `start` to `stop`. Returns their worst absolute and relative error."""
-    depth, worst, relative = centers.words.shape[1], 0.0, 0.0
-    for slot in range(start * PANEL, stop * PANEL):
-        j = panels.centers[slot]
-        if j < 0:
-            panels.measures[STEPS, slot], panels.measures[NORMS, slot] = 0, FAR
-            continue
-        source, target = (
-            pointer(centers.words, j * depth),
-            pointer(panels.words, slot // PANEL * PANEL * depth + slot % PANEL),
-        )
-        flip, bias = int32(-0x7F7F7F80 if centers.bytewise else 0), 0
-        for t in range(depth):
-            target[t * PANEL] = source[t] ^ flip
-        if centers.bytewise:
-            unsigned = pointer_as(source, 0, uint8)
-            for t in range(4 * depth):
-                bias += unsigned[t] - BYTE_BIAS
-        panels.biases[slot] = bias * BYTE_BIAS
-        norm, error = centers.measures[NORMS, j], centers.measures[ERRORS, j]
-        panels.measures[STEPS, slot], panels.measures[NORMS, slot] = centers.measures[STEPS, j], norm
-        worst = max(worst, error)
-        if norm > 2.0**-110:  # The slack's floor covers shorter centres.
-            relative = max(relative, error / norm**0.5)
-    return worst, relative
+def fill_panels(crew: int, start: int, stop: int, centers: Codes, panels: Panels) -> int:
+    """Lay coded centres out in their panels."""
+    depth, flip = centers.words.shape[1], int32(-0x7F7F7F80 if centers.bytewise else 0)  # 0x80808080 unbiases bytes.
+    shift = begin(crew, start, stop)
+    for panel in claimed(shift):
+        for slot in range(panel * PANEL, panel * PANEL + PANEL):
+            j = panels.centers[slot]
+            if j < 0:
+                panels.measures[STEPS, slot], panels.measures[NORMS, slot] = 0, FAR
+                continue
+            source, target = (
+                pointer(centers.words, j * depth),
+                pointer(panels.words, panel * PANEL * (depth - 1) + slot),
+            )
+            for t in range(depth):
+                target[t * PANEL] = source[t] ^ flip
+            panels.measures[STEPS, slot] = centers.measures[STEPS, j]
+            panels.measures[NORMS, slot] = centers.measures[NORMS, j]
+        sums = splat(0, int32, PANEL)
+        for t in range(depth if centers.bytewise else 0):
+            words = load(panels.words, (panel * depth + t) * PANEL, PANEL)
+            sums += (words << 24 >> 24) + (words << 16 >> 24) + (words << 8 >> 24) + (words >> 24)
+        store(panels.biases, panel * PANEL, sums * BYTE_BIAS)
+    return finish(shift, 0)

@@ -95,6 +95,7 @@ for _name, _integer, _floating in [
     ("and", "and_", ""),
     ("or", "or_", ""),
     ("lshift", "shl", ""),
+    ("rshift", "ashr", ""),
 ]:
     _define(getattr(operator, f"__{_name}__"), _arithmetic(_integer, _floating))
     _define(getattr(operator, f"__i{_name}__"), _arithmetic(_integer, _floating))

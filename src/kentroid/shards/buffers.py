@@ -1,5 +1,6 @@
 """Arrays in the form that kernels expect."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -7,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.kernels.grid import look_up
+from kentroid.kernels.copying import look_up
 from kentroid.kernels.threads import run_ranges
 
 # A kernel has one signature, so an empty array stands for "none".
-NO_ORDER = np.empty(0, np.int32)
 NO_WEIGHTS = np.empty(0)
-_SMALL = 4096
+_SMALL = 128
 
 # A placement sets this to keep large arrays out of private memory. It returns that many zero bytes, on a cache line.
 row_store: ContextVar[Callable[[int], np.ndarray] | None] = ContextVar("row_store", default=None)
@@ -25,7 +25,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     if size < _SMALL:
         return np.zeros(shape, dtype)
     raw = np.zeros(size + 16, dtype)
-    start = -raw.ctypes.data % 64 // raw.itemsize
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
 
 

@@ -1,23 +1,24 @@
 """Integer copies of dense rows and centres, within a memory budget."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.kernels.codes import UNKNOWN, Codes, encode
+from kentroid.kernels.codes import BATCH, WIDTH, Codes, encode
+from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import as_rows
 from kentroid.kernels.lanes import Frame
+from kentroid.kernels.slack import measure_slack
 from kentroid.kernels.target import BYTE_DOT
-from kentroid.kernels.threads import run_ranges
-from kentroid.kernels.tile import PANEL, Panels, Slack, fill_panels
+from kentroid.kernels.tile import PANEL, Panels, fill_panels
 from kentroid.shards.buffers import aligned_zeros, per_row
 from kentroid.shards.frame import refuse_unusable
 
 _BYTE_FEATURES = range(64, 16_000)  # Below, products are not what takes the time. Above, bytes round too coarsely.
 _ROW_STATE = 40  # Bytes a row for measures, labels and the like.
-_CACHED_BYTES = 384_000
-_FREE_BYTES = 1 << 20  # A copy this small needs no budget.
+_FREE_BYTES = 1 << 22  # A copy this small needs no budget.
+_PIECE_BYTES = 1 << 20  # For each thread, when rows are coded on each use.
+ROUND_ROWS = 1024  # Pieces start at multiples of this.
 
 
 class CodedRows:
@@ -29,60 +30,69 @@ class CodedRows:
         row_bytes = d * X.itemsize
         self._budget = max((row_bytes / 2 if d >= 128 else row_bytes * 1.25 + 32) - _ROW_STATE, _FREE_BYTES / n)
         self.bytewise = BYTE_DOT and d in _BYTE_FEATURES
-        # What the caller may keep for each row. From 128 features up, 16-bit rows do not all fit beside it.
+        self.depth = -(-d // (4 if self.bytewise else 2))
+        # What the caller may keep for each row. From 128 features up, 16-bit rows need not all fit beside it.
         self.spare_bytes = max(4, int(self._budget - (d if d >= 128 else 2 * d)))
-        self.block = 1 << int(math.log2(min(1024, max(256, _CACHED_BYTES / d))))
+        self._origin = aligned_zeros((d + -d % WIDTH,), np.float32)
+        if not self.rows.double:
+            self._origin[:d] = frame.origin
+        self._scratch = aligned_zeros((n_threads, BATCH * len(self._origin)), np.float32)
         self._stored: Codes | None = None
 
-    @property
-    def depth(self) -> int:
-        return -(-self.X.shape[1] // (4 if self.bytewise else 2))
-
     def widen(self) -> None:
-        self.bytewise, self._stored = False, None
+        self.bytewise, self.depth, self._stored = False, -(-self.X.shape[1] // 2), None
 
-    def store(self, reserved_bytes: int) -> None:
-        """Keep the codes of as many rows as fit beside `reserved_bytes` a row. The others are coded on each use."""
+    def pieces(self, reserved_bytes: int, multiple: int = ROUND_ROWS) -> Iterator[tuple[int, int, Codes]]:
+        """Cover the rows with (first row, row count, codes), each starting at a multiple of `multiple`.
+
+        Codes are kept for as many rows as fit beside `reserved_bytes` a row. The others are coded on each use.
+        """
+        n, d = self.X.shape
         if self._stored is None:
-            n, share = len(self.X), (self._budget - reserved_bytes) / (4 * self.depth)
-            count = 0 if not self._keep else n if share >= 1 or self.X.shape[1] < 128 else int(n * share) // 1024 * 1024
-            words, measures = per_row((count, self.depth), np.int32), per_row((3, count + 64), np.float32, np.zeros)
-            self._stored = self._encode_all(self.X, Codes(words, measures, self.bytewise))[0]
-
-    def pieces(self, start: int, stop: int) -> Iterator[tuple[int, int, Codes, int]]:
-        """Cover the rows with (start, stop, codes, position of the first row among the codes)."""
-        assert self._stored is not None
+            share = 0 if not self._keep else 1 if d < 128 else (self._budget - reserved_bytes) / (4 * self.depth)
+            count = n if share >= 1 else int(n * max(share, 0)) // ROUND_ROWS * ROUND_ROWS
+            words, measures = per_row((count, self.depth), np.int32), per_row((4, count + 64), np.float32, np.zeros)
+            self._stored = self.encode(self.X, 0, count, Codes(words, measures, self.bytewise))
         stored = len(self._stored.words)
-        if start < stored:
-            yield start, min(stop, stored), self._stored, start
-        if stop > stored:
-            length = self.block * max(1, _CACHED_BYTES // (self.block * (4 * self.depth + 12)))
-            codes = self._blank(min(length, stop - max(start, stored)))
-            for first in range(max(start, stored), stop, length):
-                last = min(first + length, stop)
-                self._encode(self.X, first, 0, last - first, codes)
-                yield first, last, codes, 0
+        if stored := stored if stored == n else stored // multiple * multiple:
+            yield 0, stored, self._stored
+        if stored < n:
+            length = multiple * self.n_threads * max(1, _PIECE_BYTES // (multiple * (4 * self.depth + 32)))
+            codes = self.blank(min(length, n - stored))
+            for first in range(stored, n, length):
+                count = min(length, n - first)
+                yield first, count, self.encode(self.X, first, count, codes)
 
-    def pack(self, centers: np.ndarray, slots: np.ndarray, slot_bits: int = 0) -> tuple[Panels, Slack]:
-        """Code the centres and put centre `slots[s]` in slot s."""
-        codes, fitted = self._encode_all(centers, self._blank(len(centers)))
-        words = aligned_zeros((len(slots) // PANEL, self.depth * PANEL), np.int32)
-        panels = Panels(words, np.empty((2, len(slots)), np.float32), np.zeros(len(slots), np.int32), slots)
-        errors = run_ranges(lambda a, b: fill_panels(codes, panels, a, b), len(words), words.shape[1], self.n_threads)
-        worst, relative = map(max, zip(*errors, strict=True))
-        rounding = (self.X.shape[1] / 16 + 16) * 2.0**-24
-        return panels, Slack(worst, relative * 1.01, 2.0**-48 if fitted else UNKNOWN, rounding, 2.0 ** (slot_bits - 23))
+    def blank(self, count: int) -> Codes:
+        return Codes(np.empty((count, self.depth), np.int32), np.zeros((4, count + 64), np.float32), self.bytewise)
 
-    def _blank(self, count: int) -> Codes:
-        return Codes(np.empty((count, self.depth), np.int32), np.zeros((3, count + 64), np.float32), self.bytewise)
+    def encode(self, X: np.ndarray, first: int, count: int, codes: Codes) -> Codes:
+        if run_shared(
+            encode, -(-count // BATCH), BATCH * (6 + X.shape[1] / 8), self.n_threads,
+            self.rows if X is self.X else as_rows(X), first, count, self.frame, self._origin, codes, self._scratch,
+        ):  # fmt: skip
+            refuse_unusable(X[first : first + count])
+        return codes
 
-    def _encode_all(self, X: np.ndarray, codes: Codes) -> tuple[Codes, bool]:
-        count, cost = len(codes.words), 10 + X.shape[1] / 3
-        return codes, all(run_ranges(lambda a, b: self._encode(X, a, a, b, codes), count, cost, self.n_threads))
 
-    def _encode(self, X: np.ndarray, first: int, start: int, stop: int, codes: Codes) -> bool:
-        rows = self.rows if X is self.X else as_rows(X)
-        fitted = encode(rows, self.frame, first, start, stop, codes, np.empty(X.shape[1] + 16, np.float32))
-        if not fitted:
-            refuse_unusable(X[first : first + stop - start])
-        return fitted
+class CodedCenters:
+    """Up to `k` centres in panels, in the rows' precision. Centre `slots[s]` goes to slot s."""
+
+    def __init__(self, rows: CodedRows, k: int, slot_bits: int = 0) -> None:
+        self._rows, self._k, self._slot_bits = rows, k, slot_bits
+        self.slots = np.full(k + -k % PANEL, -1, np.int32)
+        self.slack = np.empty(6, np.float32)
+        self._allocate()
+
+    def _allocate(self) -> None:
+        size, self._codes = len(self.slots), self._rows.blank(self._k)
+        words = aligned_zeros((size // PANEL, self._rows.depth * PANEL), np.int32)
+        self.panels = Panels(words, np.empty((2, size), np.float32), np.empty(size, np.int32), self.slots)
+
+    def load(self, centers: np.ndarray) -> None:
+        rows = self._rows
+        if self._codes.bytewise != rows.bytewise:
+            self._allocate()
+        codes = rows.encode(centers, 0, len(centers), self._codes)
+        run_shared(fill_panels, len(self.slots) // PANEL, rows.depth * PANEL / 2, rows.n_threads, codes, self.panels)
+        measure_slack(codes, len(centers), centers.shape[1], self._slot_bits, self.slack)

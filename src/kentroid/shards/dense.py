@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from kentroid.kernels.exact import as_rows, label_directly, labelled_distances
+from kentroid.kernels.grid import MOST_FEATURES
 from kentroid.kernels.lanes import Frame
+from kentroid.shards.buffers import per_row
 from kentroid.shards.coded import CodedRows
 from kentroid.shards.distances import all_distances
 from kentroid.shards.frame import frame_of, refuse_unusable
@@ -16,13 +18,11 @@ from kentroid.shards.protocol import Tally
 from kentroid.shards.seeding import DenseSeeding
 from kentroid.shards.wide import WideAssigner
 
-_SORTED_FEATURES = 5  # Above this, a block's box is too large to rule centres out.
-
 
 def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
     """ "sorted", "narrow" or "wide": whichever should be fastest for a whole fit, or for one assignment."""
     brute_force = row_cost(d, k)
-    if d <= _SORTED_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.2):
+    if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.5):
         return "sorted"
     if d < 128 and (brute_force < (25 if once else 7) + d / 8 or n * brute_force < 40_000 or d < 4):
         return "narrow"
@@ -67,7 +67,10 @@ class DenseShard(HostShard):
         else:
             method = self._method
         self._method = method
-        return Ledger(self._rows, self.weights, self.n_rows, k, self.n_threads, self._assigner.order)
+        order, weights = self._assigner.order, self.weights
+        if weights is not None and order is not None:
+            weights = weights.take(order, out=per_row(self.n_rows, np.float64), mode="clip")
+        return Ledger(self._assigner.rows, weights, self.n_rows, k, self.n_threads)
 
     def renumber(self, order: np.ndarray) -> None:
         if self._ledger is not None:

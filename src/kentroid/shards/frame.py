@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.kernels.lanes import Frame
 
 LIMIT = 1e140  # Squares of values past this, or of spreads below its inverse, leave float64's range once summed.
-_SAMPLE = 127
+_SAMPLE = 255
 
 
 def refuse_unusable(values: np.ndarray, name: str = "X") -> None:
@@ -26,16 +26,20 @@ def spread_sample(X: np.ndarray, count: int) -> np.ndarray:
 
 def frame_of(X: np.ndarray) -> Frame:
     """A frame from a few rows. It affects only speed: rows that fall outside it are handled in float64."""
-    sample = spread_sample(X, min(_SAMPLE, 8 + len(X) // 64)).astype(np.float64)
-    origin = np.sort(sample, axis=0)[len(sample) // 2]  # The median, which outliers cannot drag away.
-    with np.errstate(all="ignore"):
-        reach = float(np.abs(sample - origin).max())
-    if not reach < LIMIT or not np.abs(origin).max() < LIMIT:
+    sample = np.array(spread_sample(X, min(_SAMPLE, 8 + len(X) // 128)).T, np.float64, order="C")
+    sample.sort()
+    lows, highs, cut = sample[:, 0], sample[:, -1], sample.shape[1] // 6
+    if not -LIMIT <= lows.min() <= highs.max() <= LIMIT:
         refuse_unusable(sample)
+    # A trimmed mean, which outliers cannot drag away. The rows' own type must hold it.
+    middle = sample[:, cut : sample.shape[1] - cut]
+    origin = (np.add.reduce(middle, axis=1) / middle.shape[1]).astype(X.dtype).astype(np.float64, copy=False)
+    reach = (highs - lows).max()
     if reach < 1 / LIMIT:
         # Repeated values can hide the spread from a sample.
         refuse_unusable(X)
-        reach = float(max((X.max(axis=0) - origin).max(), (origin - X.min(axis=0)).max()))
+        reach = np.subtract(X.max(axis=0), X.min(axis=0), dtype=np.float64).max()
         if 0 < reach < 1 / LIMIT:
             raise ValueError(f"The rows differ by {reach:.3g} at most, whose square vanishes. Rescale the data.")
-    return Frame(origin, math.ldexp(1, -math.frexp(reach)[1]))
+    exponent = -math.frexp(reach)[1]
+    return Frame(origin, math.ldexp(1, exponent if X.itemsize == 8 else max(-120, min(120, exponent))))

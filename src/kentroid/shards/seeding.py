@@ -2,26 +2,27 @@
 
 import numpy as np
 
+from kentroid.kernels.crew import run_shared
 from kentroid.kernels.seeding import BLOCK, Potentials, draw_rows, update_gains
-from kentroid.kernels.threads import run_tasks, threads_worth
+from kentroid.kernels.slack import WORST
 from kentroid.kernels.tile import PANEL
 from kentroid.shards.buffers import NO_WEIGHTS
-from kentroid.shards.coded import CodedRows
+from kentroid.shards.coded import ROUND_ROWS, CodedCenters, CodedRows
 
-_PART = 16 * BLOCK  # Gains are summed over fixed parts, so the seeds do not depend on the thread count.
 _MOST_PARTS = 256
-_SLOTS = np.arange(PANEL, dtype=np.int32)
+_ROW_BYTES = 12
+_SLOTS = np.arange(PANEL)
 
 
 class DenseSeeding:
     pool_size = PANEL
 
     def __init__(self, coded: CodedRows, weights: np.ndarray | None) -> None:
-        self._coded, n = coded, len(coded.X)
-        totals = np.add.reduceat(np.ones(n) if weights is None else weights, np.arange(0, n, BLOCK))
-        self._state = Potentials(np.ones(n), NO_WEIGHTS if weights is None else weights, totals, np.empty(n, np.int32))
-        self._part = _PART * max(1, 256 // (coded.depth + 16), -(-n // (_PART * _MOST_PARTS)))
-        self._gains = np.zeros((-(-n // self._part), PANEL))
+        self._coded, self._packed, n = coded, CodedCenters(coded, PANEL), len(coded.X)
+        closest, part = np.ones(n), ROUND_ROWS * -(-n // (ROUND_ROWS * _MOST_PARTS))
+        totals = np.add.reduceat(closest if weights is None else weights, np.arange(0, n, BLOCK))
+        weights, gains = NO_WEIGHTS if weights is None else weights, np.empty((-(-n // part), PANEL))
+        self._state = Potentials(closest, weights, totals, np.empty(n, np.int32), gains, part)
         self._n_seeds = 0
 
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
@@ -30,42 +31,32 @@ class DenseSeeding:
         return indices
 
     def distances(self, indices: np.ndarray) -> np.ndarray:
-        return self._state.closest[indices]
+        return self._state.closest.take(indices)
 
     def offer(self, indices: np.ndarray) -> None:
-        coded = self._coded
-        self._candidates = coded.X[indices].astype(np.float64)
-        slots = np.where(len(indices) > _SLOTS, _SLOTS, np.int32(-1))
-        self._panels = coded.pack(self._candidates, slots)
+        coded, packed, count = self._coded, self._packed, len(indices)
+        self._candidates = coded.X.take(indices, axis=0).astype(np.float64, copy=False)
+        packed.slots[:count], packed.slots[count:] = _SLOTS[:count], -1
+        packed.load(self._candidates)
         if not self._n_seeds:
             self._state.closest[:] = np.inf
-        elif coded.bytewise:
-            typical = np.median(self.distances(indices)) ** 0.5 * coded.frame.scale
-            if self._panels[1].worst > typical / 8:
-                coded.widen()
-                self._panels = coded.pack(self._candidates, slots)
-        coded.store(12)
+        elif coded.bytewise and 8 * packed.slack[WORST] > self.distances(indices).mean() ** 0.5 * coded.frame.scale:
+            coded.widen()
+            packed.load(self._candidates)
         self._update(-1, 1.0)
 
     def gains(self) -> np.ndarray:
-        return self._gains.sum(axis=0)
+        return np.add.reduce(self._state.gains)
 
     def accept(self, slot: int) -> None:
         self._n_seeds += 1
         self._update(slot, 3 / self._n_seeds)
 
     def _update(self, slot: int, share_of_rows: float) -> None:
-        coded, n, seed = self._coded, len(self._coded.X), self._candidates[slot]
-
-        def update(part: int) -> None:
-            gains = self._gains[part]
-            if slot < 0:
-                gains[:] = 0
-            for start, stop, codes, first_code in coded.pieces(part * self._part, min(n, (part + 1) * self._part)):
-                update_gains(
-                    coded.rows, self._state, codes, first_code, *self._panels,
-                    coded.frame.scale, slot, seed, start, stop, gains,
-                )  # fmt: skip
-
-        cost = n * (0.1 + share_of_rows * (5 + coded.depth / 4))
-        run_tasks(update, len(self._gains), threads_worth(cost, coded.n_threads))
+        coded, packed, state = self._coded, self._packed, self._state
+        cost = state.part * (0.1 + share_of_rows * (3 + coded.depth / 4))
+        for first, count, codes in coded.pieces(_ROW_BYTES, state.part):
+            run_shared(
+                update_gains, -(-count // state.part), cost, coded.n_threads, coded.rows, first, count, codes, state,
+                packed.panels, packed.slack, coded.frame.scale, self._candidates, slot,
+            )  # fmt: skip

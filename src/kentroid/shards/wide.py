@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from kentroid.kernels.exact import as_rows, labelled_distances
-from kentroid.kernels.panels import SPAN, Groups, assign_panels
-from kentroid.kernels.threads import run_ranges
+from kentroid.kernels.crew import run_shared
+from kentroid.kernels.exact import BATCH, as_rows
+from kentroid.kernels.panels import LARGEST_BLOCK, MOST_GROUPS, RANKED_BITS, SPAN, Groups, assign_panels, measure_drift
 from kentroid.kernels.tile import PANEL
-from kentroid.shards.buffers import NO_ORDER, aligned_zeros, per_row, relabel
-from kentroid.shards.coded import CodedRows
+from kentroid.shards.buffers import aligned_zeros, per_row, relabel
+from kentroid.shards.coded import CodedCenters, CodedRows
 
-_LONGEST_DRIFT = 1e12  # In the frame. After a longer move the bounds start afresh.
+_CACHED_BYTES = 400_000  # A block's codes should stay in a core's own cache.
+_WORTH_GROUPING = 6_000  # Rows
+_RECHECK_COST, _WIDENING_COST = 3, 6  # For one row, in the time of one bytewise panel.
 
 
 def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
@@ -34,83 +36,72 @@ def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
 class WideAssigner:
     """Keeps bounds for each row and group of centres. Without `keep` it serves one assignment in little memory."""
 
-    order = NO_ORDER
+    order = None
 
     def __init__(self, coded: CodedRows, k: int, *, keep: bool) -> None:
-        self._coded, self._keep, n = coded, keep, len(coded.X)
-        self._slot_bits = PANEL.bit_length() - 1
-        while -(-k >> self._slot_bits) * 4 > (coded.spare_bytes if keep else 256):
-            self._slot_bits += 1
-        self._n_groups = -(-k >> self._slot_bits)
-        self._slots = np.full(k + -k % PANEL, -1, np.int32)
-        self._group_of = np.empty(k, np.int32)
-        self._block = min(coded.block, n + -n % SPAN)
+        self._coded, self.rows, self._keep, (n, d) = coded, coded.rows, keep, coded.X.shape
+        slot_bits = PANEL.bit_length() - 1
+        while -(-k >> slot_bits) > min(coded.spare_bytes // 4 if keep else 8, MOST_GROUPS):
+            slot_bits += 1
+        self._groups = Groups(slot_bits, -(-k >> slot_bits), np.empty(k, np.int32), np.empty(k, np.float32))
+        self._packed = CodedCenters(coded, k, slot_bits)
+        self._block = LARGEST_BLOCK  # Long blocks fill the tile, but each thread needs several.
+        while self._block > SPAN and (
+            n < 4 * coded.n_threads * self._block or self._block > max(256, _CACHED_BYTES / d)
+        ):
+            self._block //= 2
         self._bounds: np.ndarray | None = None
         self._centers: np.ndarray | None = None
-        self._busy_share = 1.0
+        self._busy_share, self._waste = 1.0, 0.0
         self.labels = per_row(n, np.int32, np.zeros)
 
     def update(self, centers: np.ndarray) -> None:
-        coded, n = self._coded, len(self.labels)
-        groups = self._follow(centers)
-        coded.store(4 * self._n_groups)
-        panels, slack = coded.pack(centers, self._slots, self._slot_bits)
-
-        def assign(start: int, stop: int) -> tuple[int, int]:
-            ranked = rechecked = 0
-            for first, last, codes, first_code in coded.pieces(start, stop):
-                bounds = (
-                    self._fresh_bounds(last - first) if self._bounds is None else self._bounds[first // self._block :]
-                )
-                counts = assign_panels(
-                    coded.rows, first, codes, first_code, centers, panels, slack, groups,
-                    coded.frame.scale, self._block, bounds.reshape(-1), self.labels[first:last],
-                )  # fmt: skip
-                ranked, rechecked = ranked + counts[0], rechecked + counts[1]
-            return ranked, rechecked
-
-        group_cost = len(self._slots) / self._n_groups / PANEL * (6 + coded.depth / 4)
-        cost = 3 + self._n_groups * group_cost * max(self._busy_share, 0.1)
-        counts = run_ranges(assign, n, cost, coded.n_threads, self._block)
-        ranked, rechecked = map(sum, zip(*counts, strict=True))
-        self._busy_share = ranked / (n * self._n_groups)
-        self.stats = ranked / n, rechecked / n
-        # A recheck reads a whole row and centre, and costs about as much as three bytewise panels.
-        if coded.bytewise and 3 * rechecked * (6 + coded.depth / 4) > ranked * group_cost + n * coded.depth:
-            coded.widen()
+        coded, packed, groups, n, block = self._coded, self._packed, self._groups, len(self.labels), self._block
+        self._follow(centers)
+        packed.load(centers)
+        panels_in_group = len(packed.slots) / groups.count / PANEL
+        cost = block * (3 + groups.count * panels_in_group * (4 + coded.depth / 4) * max(self._busy_share, 0.15))
+        ranked = rechecked = 0
+        for first, count, codes in coded.pieces(4 * groups.count):
+            bounds = self._fresh_bounds(count) if self._bounds is None else self._bounds[first * (groups.count + 1) :]
+            labels = self.labels[first : first + count]
+            work = run_shared(
+                assign_panels, -(-count // block), cost, coded.n_threads, coded.rows, first, codes, centers,
+                packed.panels, packed.slack, groups, coded.frame.scale, block, bounds, labels,
+            )  # fmt: skip
+            rechecked, ranked = rechecked + (work >> RANKED_BITS), ranked + (work & ~(-1 << RANKED_BITS))
+        self._busy_share = ranked / (n * groups.count)
+        self.stats = ranked / n, rechecked / n, coded.bytewise
+        if coded.bytewise:
+            # In units of a bytewise panel: rechecks that 16 bits would spare, less what its panels would add.
+            self._waste = max(0, self._waste + (_RECHECK_COST * rechecked - ranked * panels_in_group) / n)
+            if self._waste > _WIDENING_COST:
+                coded.widen()
 
     def renumber(self, order: np.ndarray) -> None:
         assert self._centers is not None
-        new_labels = np.argsort(order)
-        self._centers, self._group_of = self._centers[order], self._group_of[order]
-        self._slots[: len(order)] = new_labels[self._slots[: len(order)]]
+        new_labels, slots = np.argsort(order), self._packed.slots[: len(order)]
+        self._centers, self._groups.of_center[:] = self._centers[order], self._groups.of_center[order]
+        slots[:] = new_labels[slots]
         relabel(self.labels, new_labels, self._coded.n_threads)
 
     def labels_by_row(self) -> np.ndarray:
         return self.labels
 
-    def _follow(self, centers: np.ndarray) -> Groups:
+    def _follow(self, centers: np.ndarray) -> None:
         """Work out how far the centres moved. If there is no trail to follow, group them and reset the bounds."""
-        k, size = len(centers), 1 << self._slot_bits
-        drift = np.zeros(k)
-        if self._centers is not None:
-            rows, numbers, last = as_rows(centers), np.arange(k, dtype=np.int32), self._centers
-            run_ranges(
-                lambda a, b: labelled_distances(rows, a, numbers[a:b], last, drift[a:b]),
-                k, centers.shape[1] / 2, self._coded.n_threads,
-            )  # fmt: skip
-            drift = np.sqrt(drift) * (self._coded.frame.scale * (1 + 2.0**-20))
-        if self._centers is None or drift.max() > _LONGEST_DRIFT:
-            self._slots[:k] = group_nearby(centers, size) if self._keep and k > size else np.arange(k)
-            self._group_of[self._slots[:k]] = np.arange(k) >> self._slot_bits
+        (k, d), groups, last, self._centers = centers.shape, self._groups, self._centers, centers
+        if last is None or run_shared(
+            measure_drift, -(-k // BATCH), BATCH * (3 + d / 8), self._coded.n_threads,
+            as_rows(centers), last, self._coded.frame.scale, groups.drift,
+        ):  # fmt: skip
+            grouped = self._keep and groups.count > 1 and len(self.labels) >= _WORTH_GROUPING
+            self._packed.slots[:k] = slots = group_nearby(centers, 1 << groups.slot_bits) if grouped else np.arange(k)
+            groups.of_center[slots], groups.drift[:] = np.arange(k) >> groups.slot_bits, 0
             self._bounds = self._fresh_bounds(len(self.labels)) if self._keep else None
-            drift[:] = 0
-        self._centers, rounded = centers, drift.astype(np.float32)
-        group_drift = np.maximum.reduceat(rounded[self._slots[:k]], np.arange(0, k, size))
-        return Groups(self._slot_bits, self._group_of, rounded, group_drift)
 
     def _fresh_bounds(self, count: int) -> np.ndarray:
-        shape = -(-count // self._block), self._n_groups + 1, self._block
+        shape = -(-count // self._block), self._groups.count + 1, self._block
         bounds = per_row(shape, np.float32, aligned_zeros) if self._keep else aligned_zeros(shape, np.float32)
         bounds[:, 0] = np.inf
-        return bounds
+        return bounds.reshape(-1)

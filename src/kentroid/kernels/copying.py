@@ -1,0 +1,63 @@
+"""Copies that rearrange rows or labels, several times as fast as NumPy's indexing."""
+
+from numpy import float32, float64, int32
+
+from kentroid.kernels.crew import begin, claimed, finish
+from kentroid.kernels.exact import Rows
+from kentroid.kernels.jit import I32, kernel
+from kentroid.kernels.simd import load_first, load_strided, pointer, pointer_as, prefetch, store, store_first
+
+STRETCH = 256  # Rows in one item of shared work.
+
+
+@kernel
+def gather_rows(crew: int, start: int, stop: int, source: Rows, order: I32, target: Rows) -> int:
+    """`target[:] = source[order]`, for rows of 64 bytes at most."""
+    words, rows = source.n_features * (2 if source.double else 1), pointer(order, 0)
+    cells, out = pointer_as(source.cells, 0, int32), pointer_as(target.cells, 0, int32)
+    shift = begin(crew, start, stop)
+    for stretch in claimed(shift):
+        for i in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(order))):
+            prefetch(cells, rows[min(i + 32, len(order) - 1)] * words)
+            store_first(out, i * words, load_first(cells, rows[i] * words, 16, words), words)
+    return finish(shift, 0)
+
+
+@kernel
+def transpose(crew: int, start: int, stop: int, source: Rows, target: Rows) -> int:
+    """`target[:] = source.T`, by stretches of the target's rows."""
+    n, d = source.n_features, target.n_features
+    singles, doubles = pointer_as(source.cells, 0, float32), pointer_as(source.cells, 0, float64)
+    single_out, double_out = pointer_as(target.cells, 0, float32), pointer_as(target.cells, 0, float64)
+    shift = begin(crew, start, stop)
+    for stretch in claimed(shift):
+        first, last = stretch * STRETCH, min(stretch * STRETCH + STRETCH, n)
+        for t in range(0, d - 7, 8):
+            for i in range(first, last):
+                if source.double:
+                    store(double_out, i * d + t, load_strided(doubles, t * n + i, 8, n))
+                else:
+                    store(single_out, i * d + t, load_strided(singles, t * n + i, 8, n))
+        for t in range(d & -8, d):
+            for i in range(first, last):
+                if source.double:
+                    double_out[i * d + t] = doubles[t * n + i]
+                else:
+                    single_out[i * d + t] = singles[t * n + i]
+    return finish(shift, 0)
+
+
+@kernel
+def scatter(labels: I32, order: I32, out: I32) -> None:
+    """`out[order] = labels`"""
+    source, rows, target = pointer(labels, 0), pointer(order, 0), pointer(out, 0)
+    for i in range(len(labels)):
+        target[rows[i]] = source[i]
+
+
+@kernel
+def look_up(table: I32, labels: I32) -> None:
+    """`labels[:] = table[labels]`"""
+    entries, values = pointer(table, 0), pointer(labels, 0)
+    for i in range(len(labels)):
+        values[i] = entries[values[i]]
