@@ -208,7 +208,7 @@ class _Crew(threading.local):
     def __init__(self) -> None:
         raw = np.zeros(_CLAIMED + _SEATS * _LINE + _SEATS // 8, np.int64)
         self.board = raw[-raw.ctypes.data % _SEATS // 8 :]
-        self.address, self.cells = self.board.ctypes.data, memoryview(self.board)
+        self.address, self.cells = self.board.ctypes.data, self.board.data
 
     def hire(self, size: int, wake: bool) -> int:
         cells = self.cells

@@ -49,7 +49,7 @@ _LONGEST_DRIFT = 1e12
 
 class Groups(NamedTuple):
     slot_bits: int  # A group has 2 ** slot_bits slots.
-    count: int
+    total: int
     of_center: I32
     drift: F32  # How far each centre moved in the frame since the bounds were last updated, rounded up.
 
@@ -104,7 +104,7 @@ def _loosen(block: Any, groups: Any, group_drift: Pointer, contest: Any) -> int:
     for i in range(0, block.size, SPAN):
         reach = where(lane_numbers(SPAN) < block.size - i, load(block.upper, i, SPAN) * (1 + _OUTWARD), -np.inf)
         closest, nothing = splat(np.inf, float32, SPAN), splat(_NO_KEY, int32, SPAN)
-        for group in range(groups.count):
+        for group in range(groups.total):
             bound = load(block.lower, group * block.stride + i, SPAN) * (1 - _OUTWARD) - group_drift[group]
             store(block.lower, group * block.stride + i, bound)
             closest = minimum(bound, closest)
@@ -278,13 +278,13 @@ def assign_panels(
     homes, listed, slot_bits, occupants = contest.homes, contest.listed, groups.slot_bits, pointer(panels.centers, 0)
     shift, slack, doubts, work = begin(crew, start, stop), pointer(slacks, 0), stack(int64, 16), 0
     group_drift = stack(float32, MOST_GROUPS)
-    for group in range(groups.count):
+    for group in range(groups.total):
         longest = float32(0)
         for slot in range(group << slot_bits, min(group + 1 << slot_bits, len(centers))):
             longest = max(longest, groups.drift[occupants[slot]])
         group_drift[group] = longest
     for number in claimed(shift):
-        first, upper = number * stride, pointer(bounds, number * stride * (groups.count + 1))
+        first, upper = number * stride, pointer(bounds, number * stride * (groups.total + 1))
         block = _Block(
             min(stride, len(labels) - first), stride, first_row + first, first, pointer(labels, first), upper,
             pointer(upper, stride), pointer(codes.measures, first), codes.measures.shape[1],
@@ -293,9 +293,9 @@ def assign_panels(
             continue
 
         # Each row's home group goes first, since that tightens its upper bound most. Then come the other groups.
-        for turn in range(2 * groups.count if groups.count > 1 else 1):
-            at_home, count = turn < groups.count, 0
-            group = turn if at_home else turn - groups.count
+        for turn in range(2 * groups.total if groups.total > 1 else 1):
+            at_home, count = turn < groups.total, 0
+            group = turn if at_home else turn - groups.total
             for i in range(0, block.size, SPAN):
                 wanted = bits(load(homes, i, SPAN) == group)
                 if not at_home:
@@ -305,7 +305,7 @@ def assign_panels(
                 store(listed, count, splat(listed[0], int32, TILE))
                 _rank_group(codes, first, listed, count, panels, group, slot_bits, contest.firsts, contest.seconds)
                 work += count
-            if turn == groups.count - 1 or (count and not at_home):
+            if turn == groups.total - 1 or (count and not at_home):
                 _merge(block, contest, -1 if at_home else group, slack)
 
         count = 0

@@ -25,7 +25,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     if size < _SMALL:
         return np.zeros(shape, dtype)
     raw = np.zeros(size + 16, dtype)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % 64 // raw.itemsize
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % 64 // raw.itemsize
     return raw[start : start + size].reshape(shape)
 
 

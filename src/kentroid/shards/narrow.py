@@ -23,6 +23,7 @@ class NarrowAssigner:
     """Holds the rows as float32 blocks, sorted in space if `sort`. Without `keep` it converts them on each use."""
 
     def __init__(self, X: np.ndarray, frame: Frame, n_threads: int, *, sort: bool, keep: bool) -> None:
+        self.order: np.ndarray | None
         self.order, self._X = sort_in_space(X, frame, n_threads) if sort else (None, X)
         self.rows, self._frame, self._n_threads = as_rows(self._X), frame, n_threads
         (n, d), count = X.shape, -(-len(X) // BLOCK)

@@ -59,18 +59,18 @@ class WideAssigner:
         coded, packed, groups, n, block = self._coded, self._packed, self._groups, len(self.labels), self._block
         self._follow(centers)
         packed.load(centers)
-        panels_in_group = len(packed.slots) / groups.count / PANEL
-        cost = block * (3 + groups.count * panels_in_group * (4 + coded.depth / 4) * max(self._busy_share, 0.15))
+        panels_in_group = len(packed.slots) / groups.total / PANEL
+        cost = block * (3 + groups.total * panels_in_group * (4 + coded.depth / 4) * max(self._busy_share, 0.15))
         ranked = rechecked = 0
-        for first, count, codes in coded.pieces(4 * groups.count):
-            bounds = self._fresh_bounds(count) if self._bounds is None else self._bounds[first * (groups.count + 1) :]
+        for first, count, codes in coded.pieces(4 * groups.total):
+            bounds = self._fresh_bounds(count) if self._bounds is None else self._bounds[first * (groups.total + 1) :]
             labels = self.labels[first : first + count]
             work = run_shared(
                 assign_panels, -(-count // block), cost, coded.n_threads, coded.rows, first, codes, centers,
                 packed.panels, packed.slack, groups, coded.frame.scale, block, bounds, labels,
             )  # fmt: skip
             rechecked, ranked = rechecked + (work >> RANKED_BITS), ranked + (work & ~(-1 << RANKED_BITS))
-        self._busy_share = ranked / (n * groups.count)
+        self._busy_share = ranked / (n * groups.total)
         self.stats = ranked / n, rechecked / n, coded.bytewise
         if coded.bytewise:
             # In units of a bytewise panel: rechecks that 16 bits would spare, less what its panels would add.
@@ -95,13 +95,13 @@ class WideAssigner:
             measure_drift, -(-k // BATCH), BATCH * (3 + d / 8), self._coded.n_threads,
             as_rows(centers), last, self._coded.frame.scale, groups.drift,
         ):  # fmt: skip
-            grouped = self._keep and groups.count > 1 and len(self.labels) >= _WORTH_GROUPING
+            grouped = self._keep and groups.total > 1 and len(self.labels) >= _WORTH_GROUPING
             self._packed.slots[:k] = slots = group_nearby(centers, 1 << groups.slot_bits) if grouped else np.arange(k)
             groups.of_center[slots], groups.drift[:] = np.arange(k) >> groups.slot_bits, 0
             self._bounds = self._fresh_bounds(len(self.labels)) if self._keep else None
 
     def _fresh_bounds(self, count: int) -> np.ndarray:
-        shape = -(-count // self._block), self._groups.count + 1, self._block
+        shape = -(-count // self._block), self._groups.total + 1, self._block
         bounds = per_row(shape, np.float32, aligned_zeros) if self._keep else aligned_zeros(shape, np.float32)
         bounds[:, 0] = np.inf
         return bounds.reshape(-1)
