@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.opening import open_data
-from kentroid.kernels.threads import run_tasks, usable_threads
+from kentroid.data.opening import host_shard, open_data
+from kentroid.kernels.threads import run_tasks
+from kentroid.selection.grain import on_host
 from kentroid.selection.sampling import sample_by_cluster
+from kentroid.shards.host import HostShard
+from kentroid.shards.protocol import MemoryShard
 
 _BLOCK = 512
 
 
 def silhouette_samples(X: Any, labels: Any, *, metric: str = "euclidean", n_threads: int | None = None) -> np.ndarray:
     """Each row's silhouette: from -1, nearer to another cluster, to 1, far nearer to its own. A lone row has 0."""
-    rows, clusters = _checked(X, labels, metric, n_threads)
-    return silhouettes(rows, clusters, None, metric, usable_threads(n_threads))
+    data, clusters = _checked(X, labels, metric, n_threads)
+    return silhouettes(data, np.arange(data.n_rows), clusters)
 
 
 def silhouette_score(
@@ -31,51 +34,46 @@ def silhouette_score(
     n_threads: int | None = None,
 ) -> float:
     """The mean silhouette. With `sample_size` it is estimated from about that many rows, some of every cluster."""
-    rows, clusters = _checked(X, labels, metric, n_threads)
+    data, clusters = _checked(X, labels, metric, n_threads)
     if sample_size is not None and sample_size < 1:
         raise ValueError(f"sample_size must be at least 1, got {sample_size}.")
     rng = np.random.default_rng(np.random.randint(2**31) if random_state is None else random_state)  # noqa: NPY002
-    return mean_silhouette(rows, clusters, None, sample_size, rng, metric, usable_threads(n_threads))
+    return mean_silhouette(data, np.arange(data.n_rows), clusters, sample_size, rng)
 
 
 def mean_silhouette(
-    rows: Any,
-    clusters: np.ndarray,
-    weights: np.ndarray | None,
-    sample_size: int | None,
-    rng: np.random.Generator,
-    metric: str,
-    n_threads: int,
+    data: MemoryShard, rows: np.ndarray, clusters: np.ndarray, sample_size: int | None, rng: np.random.Generator
 ) -> float:
-    """Clusters are numbered from 0 with none empty, and weights are positive."""
-    totals = np.bincount(clusters, weights)
-    if sample_size is not None and sample_size < len(clusters):
+    """Of the given rows, which have weight. Their clusters are numbered from 0, with none empty."""
+    totals = np.bincount(clusters, _weights(data, rows))
+    if sample_size is not None:
         kept = sample_by_cluster(clusters, sample_size, rng)
-        rows, clusters, weights = rows[kept], clusters[kept], None if weights is None else weights[kept]
-    values = silhouettes(rows, clusters, weights, metric, n_threads)
+        rows, clusters = rows[kept], clusters[kept]
+    values, weights = silhouettes(data, rows, clusters), _weights(data, rows)
     means = np.bincount(clusters, values if weights is None else values * weights) / np.bincount(clusters, weights)
     return float(np.average(means, weights=totals))
 
 
-def silhouettes(rows: Any, clusters: np.ndarray, weights: np.ndarray | None, metric: str, n_threads: int) -> np.ndarray:
+def silhouettes(data: MemoryShard, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     order = np.argsort(clusters, kind="stable")
-    sums = _Sums(clusters[order], None if weights is None else weights[order])
-    rows = _unit_rows(rows[order]) if metric == "cosine" else rows[order]
-    parts = [slice(start, min(start + _BLOCK, len(order))) for start in range(0, len(order), _BLOCK)]
-    blocks = [open_data(rows[part], n_threads=1) for part in parts]
+    rows = rows[order]
+    sums = _Sums(clusters[order], _weights(data, rows))
+    parts = [slice(start, min(start + _BLOCK, len(rows))) for start in range(0, len(rows), _BLOCK)]
+    pick = data.X.__getitem__ if isinstance(data, HostShard) else data.take
+    blocks = [host_shard(pick(rows[part]), None, 1) for part in parts]
 
     def measure(first: int, points: np.ndarray, step: int) -> np.ndarray:
         own, other = parts[first], parts[first + step]
         distances = blocks[first + step].transform(points)
-        if metric == "cosine":
+        if data.spherical:
             distances *= distances / 2
         if step:
             sums.add(other, own, sums.by_cluster(distances.T, own))
         return sums.by_cluster(distances, other)
 
     for first, own in enumerate(parts):
-        points = blocks[first].in_memory().take(np.arange(own.stop - own.start))  # type: ignore[union-attr]
-        found = run_tasks(partial(measure, first, points), len(parts) - first, n_threads)
+        points = data.take(rows[own])
+        found = run_tasks(partial(measure, first, points), len(parts) - first, data.n_threads)
         for other, by_cluster in zip(parts[first:], found, strict=True):
             sums.add(own, other, by_cluster)
     values = np.empty(len(order))
@@ -121,10 +119,8 @@ class _Sums:
             return np.nan_to_num((self.nearest - within) / np.maximum(self.nearest, within))
 
 
-def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[Any, np.ndarray]:
-    if metric not in ("euclidean", "cosine"):
-        raise ValueError(f"metric must be 'euclidean' or 'cosine', got {metric!r}.")
-    data, labels = open_data(X, n_threads=n_threads).in_memory(), np.asarray(labels)
+def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[MemoryShard, np.ndarray]:
+    data, labels = open_data(X, metric=metric, n_threads=n_threads).in_memory(), np.asarray(labels)
     if data is None:
         raise ValueError("Silhouettes need the rows in memory. Pass a sample of them.")
     if labels.shape != (data.n_rows,):
@@ -132,11 +128,10 @@ def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[A
     names, clusters = np.unique(labels, return_inverse=True)
     if not 1 < len(names) < data.n_rows:
         raise ValueError(f"Number of labels is {len(names)}. Valid values are 2 to n_samples - 1 (inclusive).")
-    return data.X, clusters
+    if data.weights is not None:
+        raise ValueError("A row of zeros has no direction, so it has no cosine distances.")
+    return data, clusters
 
 
-def _unit_rows(rows: Any) -> Any:
-    lengths = open_data(rows).transform(np.zeros((1, rows.shape[1])))
-    if not lengths.all():
-        raise ValueError("A row of zeros has no direction, so its cosine distances are undefined.")
-    return rows.multiply(1 / lengths).tocsr() if hasattr(rows, "tocsr") else rows / lengths
+def _weights(data: MemoryShard, rows: np.ndarray) -> np.ndarray | None:
+    return None if data.weights is None else on_host(data.weights)[rows]

@@ -1,8 +1,10 @@
 """`choose_k`: the sweep over k, with the models and the picture that users want from it."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from kentroid.estimators.kmeans import KMeans
 from kentroid.selection.sweep import Sweep, sweep
@@ -13,12 +15,35 @@ if TYPE_CHECKING:
 
 
 class Choice:
-    """The chosen number of clusters, and the evidence for it."""
+    """The chosen number of clusters, and the evidence for it. It refers to the data, so leave that unchanged.
+
+    Attributes
+    ----------
+    k : int
+        The number of groups; or the elbow, if the rows are one continuous cloud.
+    clustered : bool
+        False for a continuous cloud.
+    explanation : str
+    elbow : int
+        The k that lies farthest below the line between the ends of the SSE curve.
+    runner_up : int or None
+        The other k at which the curve bends most sharply.
+    ks, sse : arrays
+    estimated : bool
+        False if `sse` is exactly that of each `model(k)`. Above 2,000 rows it is that of quicker fits, or of a sample.
+    scores : mapping
+        An array for each of "sse", "silhouette", "calinski_harabasz", "davies_bouldin" and "gap", made when first read.
+    """
 
     def __init__(self, found: Sweep, data: Shard, template: KMeans) -> None:
         self._sweep, self._data, self._template = found, data, template
-        self.k, self.elbow, self.ks, self.sse = found.k, found.elbow, found.ks, found.sse
+        self.k, self.elbow, self.runner_up = found.k, found.elbow, found.runner_up
+        self.ks, self.sse, self.estimated = found.ks, found.sse, found.estimated
         self.clustered, self.explanation = found.clustered, found.explanation
+
+    @property
+    def scores(self) -> Mapping[str, np.ndarray]:
+        return self._sweep.scores
 
     def model(self, k: int | None = None) -> KMeans:
         """A `KMeans` fitted to all the rows, with `k` clusters: by default the chosen number."""
@@ -26,10 +51,14 @@ class Choice:
         return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(self._data, clustering)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the SSE for each k, with the choice marked."""
-        from kentroid import plot
+        """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
+        from kentroid.report.evidence import evidence
 
-        return plot.sse_curve(self, ax)
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=(7.6, 7.6), layout="constrained").add_subplot()
+        return evidence(self._sweep, ax)
 
     def __repr__(self) -> str:
         return f"<k={self.k}. {self.explanation}>"
@@ -38,7 +67,24 @@ class Choice:
 def choose_k(
     X: Any, ks: Iterable[int] | None = None, *, random_state: Any = None, sample_weight: Any = None, **options: Any
 ) -> Choice:
-    """Cluster `X` for each k in `ks`, and choose one. `options` are parameters of `KMeans`, such as `n_threads`."""
+    """Find how many clusters the rows of `X` form, if any.
+
+    Parameters
+    ----------
+    ks : iterable of int, or None
+        The numbers of clusters to choose from. None widens the search until the answer lies inside it.
+    random_state, **options
+        Parameters of `KMeans`, such as `metric` or `n_threads`.
+    sample_weight : array of shape (n_samples,), or None
+
+    Examples
+    --------
+    >>> X = np.repeat([[0, 0], [9, 0], [0, 9]], 50, axis=0) + np.random.default_rng(0).normal(size=(150, 2))
+    >>> choice = choose_k(X, random_state=0)
+    >>> choice.k, choice.clustered
+    (3, True)
+    >>> labels = choice.model().labels_
+    """
     template = KMeans("auto", random_state=random_state, **options)
     data, settings, rng = template._begin(X, sample_weight)
     return Choice(sweep(data, ks, rng=rng, settings=settings), data, template)

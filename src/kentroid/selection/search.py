@@ -1,0 +1,65 @@
+"""Which k to fit: those asked for, or ever more until the answer lies well inside them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kentroid.selection.grain import grain_of
+from kentroid.selection.ladder import Fits, Settle, ladder, make_falling
+from kentroid.selection.valleys import Valleys
+from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
+from kentroid.shards.protocol import MemoryShard
+
+Progress = Callable[[int, int], None]
+
+LEAST_RANGE = 12
+_FIRST_RANGE = 40
+_MOST_RANGE = 512
+_FAINT = 1.5  # A valley of this depth proves nothing, but is a reason to look further.
+
+
+class Search:
+    """Both methods return the k to report. `fits` and `verdict` then hold what was found, for those k and others."""
+
+    fits: Fits
+    verdict: Verdict
+
+    def __init__(self, data: MemoryShard, settle: Settle, rng: np.random.Generator, progress: Progress | None) -> None:
+        self._data, self._settle, self._rng, self._progress = data, settle, rng, progress
+        self._grain = grain_of(data, rng)
+
+    def among(self, ks: list[int]) -> list[int]:
+        # A bend shows only with a fit on either side.
+        beside = {ks[-1] + 2, *(k - 1 for k in ks), *(k + 1 for k in ks)}
+        self._fit({*ks, *(k for k in beside if 1 <= k <= self._grain.n_rows)})
+        return ks
+
+    def widely(self) -> list[int]:
+        n_rows = self._grain.n_rows
+        limit = min(max(min(LEAST_RANGE, n_rows), n_rows // 4), _MOST_RANGE)
+        top, suspected = 0, _FIRST_RANGE
+        while top < min(suspected, limit):
+            top = min(max(suspected, top * 3 // 2), limit)
+            suspected = int(STRIDE * self._scout(top))
+            if suspected <= top or top == limit:
+                self.among(list(range(1, top + 1)))
+                suspected = int(STRIDE * self.verdict.groups)
+        # The long flat end of the curve would only hide its shape.
+        shown = self.verdict.shown_at * 3 // 2 + 2 if self.verdict.groups > 1 else 0
+        return list(range(1, min(max(LEAST_RANGE, shown), top) + 1))
+
+    def _fit(self, ks: set[int]) -> None:
+        self.fits = {}
+        for k, fit in ladder(self._data, ks, self._settle, self._rng):
+            self.fits[k] = fit
+            if self._progress:
+                self._progress(len(self.fits), len(ks))
+        make_falling(self._data, self.fits, self._settle)
+        self.verdict = judge(self._data, self.fits, self._grain)
+
+    def _scout(self, top: int) -> int:
+        """The most groups that a few fits beyond `top` hint at. Many groups look like one cloud at a small k."""
+        most = self._grain.n_rows / ROWS_PER_CLUSTER
+        ks = {k for times in (4, 3, 2, 1.4) if (k := int(min(times * top, most, _MOST_RANGE))) > top}
+        fits = ladder(self._data, ks, self._settle, self._rng) if ks else ()
+        return max((Valleys(self._data, fit, self._grain).groups(_FAINT) for _, fit in fits), default=0)

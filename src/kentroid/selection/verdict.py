@@ -1,0 +1,87 @@
+"""The rule that names k: the most groups that the rows can be shown to hold.
+
+A group is shown by clear valleys all around it, in a fit with any k. Where the SSE curve bends, that is evidence too,
+so fainter valleys do, if they are clear when taken together.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from kentroid.selection.grain import Grain
+from kentroid.selection.ladder import Fits
+from kentroid.selection.valleys import Valleys
+from kentroid.shards.protocol import MemoryShard
+
+ROWS_PER_CLUSTER = 10  # Smaller clusters show no valleys.
+STRIDE = 1.3  # Neighbouring k show much the same groups, so fits this far apart are looked at.
+_BENDS = 4  # The sharpest are looked at too.
+_SLIGHT, SHARP, _CERTAIN = 1.1, 2.0, 8.0  # No single cloud bends by more than about 5.
+_LATER = 8  # A fall of the SSE is compared with this many later ones.
+_FEW_POINTS = 12
+
+
+@dataclass(frozen=True)
+class Verdict:
+    groups: int  # 1 for a continuous cloud.
+    reason: str  # "points", "valleys" or "bend".
+    shown_at: int  # The k of the smallest fit that was seen to show them.
+    bends: dict[int, float]
+    counts: dict[int, int]  # The groups that clear valleys separate, in each fit that was looked at.
+
+
+def bends_of(fits: Fits) -> dict[int, float]:
+    """For each k between two fits, the fall in log SSE on reaching it, over the largest of the next falls."""
+    ks = [k for k in sorted(fits) if fits[k].sse > 0]
+    falls = (-np.diff(np.log([fits[k].sse for k in ks])) / np.diff(ks)).tolist()
+    inner = [i for i in range(1, len(ks) - 1) if ks[i + 1] - ks[i - 1] == 2]
+    return {ks[i]: falls[i - 1] / max(*falls[i : i + _LATER], 1e-12) for i in inner}
+
+
+def clear_depth(k: int) -> float:
+    """Standard errors. More clusters give chance more valleys to dig, and k-means finds them."""
+    return 2.5 + 0.3 * math.log(k)
+
+
+def judge(data: MemoryShard, fits: Fits, grain: Grain) -> Verdict:
+    n_rows = grain.n_rows
+    # With nearly as many clusters as rows, the SSE plunges whatever the data.
+    bends = bends_of({k: fit for k, fit in fits.items() if k <= n_rows / 2 + 1})
+    points = next((np.count_nonzero(fits[k].weights) for k in sorted(fits) if not fits[k].sse), n_rows)
+    if points <= min(_FEW_POINTS, max(1, n_rows / 2)):
+        return Verdict(int(points), "points", int(points), bends, {})
+
+    valleys = cache(lambda k: Valleys(data, fits[k], grain))
+    sharpest = [k for k in sorted(bends, key=bends.__getitem__, reverse=True)[:_BENDS] if bends[k] > _SLIGHT]
+    counts, most, ceiling = {}, 1, max(n_rows / ROWS_PER_CLUSTER, min(fits))
+    for k in sharpest:
+        if k >= most:
+            counts[k] = valleys(k).groups(clear_depth(k))
+            most = max(most, counts[k])
+    for k in sorted(fits, reverse=True):
+        if most < k <= ceiling:
+            counts[k], ceiling = valleys(k).groups(clear_depth(k)), k / STRIDE
+            most = max(most, counts[k])
+
+    for k in sorted(sharpest, reverse=True):
+        leading = most > 1 and k < 2 * most and bends[k] >= 0.75 * max(b for j, b in bends.items() if j >= min(most, k))
+        if k > most and valleys(k).n_solid > most and _holds(valleys(k), k, bends[k], leading=leading):
+            return Verdict(valleys(k).n_solid, "bend", k, bends, counts)
+    if most in fits and most > 1:
+        counts[most] = valleys(most).groups(clear_depth(most))
+    shown_at = min((k for k, count in counts.items() if count == most), default=most)
+    if shown_at != most and most in fits and valleys(most).groups(1) == most:
+        shown_at = most
+    return Verdict(most, "valleys", shown_at, bends, counts)
+
+
+def _holds(valleys: Valleys, k: int, bend: float, *, leading: bool) -> bool:
+    """Whether the clusters at a bend are groups. `leading` says that it is about the sharpest of clustered data."""
+    if bend >= _CERTAIN:
+        return True
+    # The sharper the bend, the less each valley must show; but a border never runs through a peak.
+    if valleys.groups(max(-1.0, 1.5 - 3 * math.log(bend))) < valleys.n_solid:
+        return False
+    return (leading and bend >= SHARP) or valleys.joint_depth(clear_depth(k)) >= (1.3 if bend >= SHARP else 2.0)
