@@ -19,6 +19,7 @@ _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
 _PLAUSIBLE = 0.35  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
 _MERGE_COST = 200  # Finding merges takes as long as assigning this many rows for each cluster.
+_PROMISING = 0.7  # Below this share, one fruitless breath is enough.
 _SHALLOW = 4
 _PATIENCE = 3
 
@@ -43,7 +44,8 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
     budget, depth, splitter = _budget(data, k), min(k + 2, data.n_rows - k), None
     while k > 1 and depth and 0 < best.sse < math.inf and failures < _PATIENCE and budget > 0:
         if splitter is None:
-            plausible = int(np.count_nonzero(best.tally.errors > _PLAUSIBLE * cheapest_merge(data, best)))
+            merge_cost = cheapest_merge(data, best)
+            plausible = int(np.count_nonzero(best.tally.errors > _PLAUSIBLE * merge_cost))
             if not plausible:
                 return
             splitter, depth = Splitter(data, best, rng), min(depth, plausible + 2)
@@ -55,7 +57,8 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
             yield best
         if gain < slight:
             # A deep breath that ends higher may only have stirred too much. One that ends level found nothing.
-            failures += depth <= _SHALLOW or gain > -slight / 5
+            if depth <= _SHALLOW or gain > -slight / 5:
+                failures += 1 if best.tally.errors.max() > _PROMISING * merge_cost else _PATIENCE
             depth = min(depth, max(2, depth // 2))
     if splitter is not None:
         data.assign(best.centers)
