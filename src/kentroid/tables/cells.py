@@ -20,6 +20,8 @@ _GAP = (
 _MONEY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\$|[€£¥￥₹₽₩₺₪฿₫₴¢元円]|USD|EUR|GBP|CHF|JPY|CNY|INR|Rs\.?|kr\.?|zł|Kč|руб\.?"
 _DRESSING = f'^[{_SPACE}\'="]+|[{_SPACE}"]+$|[{_SPACE}]*(?:{_MONEY}|[%％])[{_SPACE}]*'
 _NEGATIVE = r"^(?:\((.+)\)|[−–](.+)|(.+)-)$"
+_WIDE, _NARROW = "０１２３４５６７８９．，－＋", "0123456789.,-+"  # As Chinese and Japanese keyboards type them.
+_TO_NARROW = str.maketrans(_WIDE, _NARROW)
 _GROUPING = {".": f",'’{_SPACE}", ",": f".'’{_SPACE}"}
 
 
@@ -43,7 +45,7 @@ is_date = re.compile(
 
 def _bare(cell: str) -> str:
     """The number without its currency or percent sign, and with a plain minus."""
-    return re.sub(_NEGATIVE, r"-\1\2\3", re.sub(_DRESSING, "", cell))
+    return re.sub(_NEGATIVE, r"-\1\2\3", re.sub(_DRESSING, "", cell.translate(_TO_NARROW)))
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
@@ -70,6 +72,7 @@ class MarkEvidence:
     points: int = 0
     commas: int = 0
     unsure: str = ""  # One cell that can be read either way.
+    n_unsure: int = 0
     grouped: bool = False  # The mark in such cells seems to group thousands.
 
     @classmethod
@@ -84,14 +87,16 @@ class MarkEvidence:
             found.points += point and not comma
             found.commas += comma and not point
             if point and comma:
-                found.unsure = found.unsure or bare
+                found.unsure, found.n_unsure = found.unsure or bare, found.n_unsure + 1
                 money = money or bool(re.search(_MONEY if "," in bare else "€", cell))
         found.grouped = bool(found.unsure) and (money or len(hundreds) >= 3)
         return found
 
     @property
     def proof(self) -> str | None:
-        return None if self.points == self.commas else "." if self.points > self.commas else ","
+        if self.points == self.commas:  # Many cells such as 1,234 beside 987, and none such as 1,23, prove it too.
+            return self.hint if self.n_unsure >= 20 else None
+        return "." if self.points > self.commas else ","
 
     @property
     def hint(self) -> str | None:
@@ -103,17 +108,18 @@ def gap_sql(cell: str, also: Sequence[str] = ()) -> str:
     return f"({cell} IS NULL OR regexp_full_match({cell}, {literal(_GAP)}){named})"
 
 
-def number_sql(cell: str, decimal: str, unit: str, gaps: Sequence[str], *, plain: bool = False) -> str:
+def number_sql(cell: str, decimal: str, unit: str, gaps: Sequence[str]) -> str:
     """SQL for a text cell's value: NaN for a gap and WORD for a word. Only unusual cells reach the patterns."""
     quick = f"try_cast({cell} AS DOUBLE)"
     if decimal == ",":
         quick = f"if(contains({cell}, '.'), NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
     bare = f"replace({cell}, {literal(unit)}, '')" if unit else cell
+    bare = f"translate({bare}, '{_WIDE}', '{_NARROW}')"
     bare = f"regexp_replace(regexp_replace({bare}, {literal(_DRESSING)}, '', 'g'), {literal(_NEGATIVE)}, '-\\1\\2\\3')"
     readings = [
         f"try_cast(replace(regexp_replace(regexp_extract({bare}, {literal(f'^{_NUMBER[mark]}$')}), "
         f"{literal(f'[{_GROUPING[mark]}]')}, '', 'g'), ',', '.') AS DOUBLE)"
-        for mark in ([] if plain else sorted(".,", key=lambda mark: mark != decimal))
+        for mark in sorted(".,", key=lambda mark: mark != decimal)
     ]
     otherwise = ", ".join([*readings, f"{WORD}::DOUBLE"])
     return f"coalesce({quick}, if({gap_sql(cell, gaps)}, 'nan'::DOUBLE, coalesce({otherwise})))"

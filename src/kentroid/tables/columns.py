@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from kentroid.tables.cells import MarkEvidence, is_date, is_gap, shared_unit, to_number
-from kentroid.tables.opening import NUMERIC_TYPE
-from kentroid.tables.table import Table
+from kentroid.tables.table import NUMERIC_TYPE, Table
 
 MAX_LEVELS = 200  # Of a category that is a feature.
 DESCRIBED_LEVELS = 30
@@ -45,6 +44,7 @@ class Column:
         self.__dict__.pop("sample", None)
 
 
+@lru_cache(maxsize=2)
 def sample_rows(n_rows: int, most: int = SAMPLE_ROWS) -> np.ndarray:
     """The same rows every time. They are random, because a stride could fall in step with the data."""
     return np.arange(n_rows) if n_rows <= most else np.unique(np.random.default_rng(0).integers(n_rows, size=most))
@@ -66,8 +66,9 @@ def _vector_width(cells: Sequence[str]) -> int:
     """The common length of lists of numbers, or 0."""
     if not all(re.match(r"\s*\[\s*[-+.\dnN]", cell) and cell.rstrip().endswith("]") for cell in cells):
         return 0
-    (width, count), *_ = Counter(cell.count(",") + 1 for cell in cells).most_common(1)
-    numeric = all(to_number(item) is not None or is_gap(item) for item in cells[0].strip(" []").split(","))
+    items = [cell.strip(" []").replace(",", " ").split() for cell in cells]
+    (width, count), *_ = Counter(map(len, items)).most_common(1)
+    numeric = all(to_number(item) is not None or is_gap(item) for item in items[0])
     return width if numeric and count >= 0.9 * len(cells) and width > 1 else 0
 
 
@@ -93,7 +94,7 @@ def _judge(column: Column, sql_type: str, hints: Hints) -> None:
         few_words = n_words <= len(cells) / 10 or (len(words) <= 3 and 2 * n_words <= len(cells))
         if wanted == "number" or column.unit or insisted or few_words:
             column.kind = "number"
-            column.marks = MarkEvidence.of(cell.replace(column.unit, "") for cell in distinct)
+            column.marks = MarkEvidence.of(cell.replace(column.unit, "") for cell in dict.fromkeys(cells))
         elif 2 * sum(bool(is_date(cell)) for cell in cells[:200]) > len(cells[:200]):
             column.kind = "date"
         elif len(distinct) <= DESCRIBED_LEVELS or column.name in hints.named:
@@ -104,16 +105,15 @@ def _judge(column: Column, sql_type: str, hints: Hints) -> None:
 
 def _settle_decimals(columns: list[Column], table: Table, hints: Hints) -> None:
     """A column's own cells decide its decimal mark; failing that the other columns do, and then the separator."""
-    proofs = Counter(column.marks.proof for column in columns if column.marks.proof)
-    votes = proofs or Counter(column.marks.hint for column in columns if column.marks.hint)
-    common = votes.most_common(1)[0][0] if votes else None
-    semicolons = table.dialect is not None and table.dialect.separator == ";"
+    proofs = {column.marks.proof for column in columns} - {None}
+    votes = proofs or {column.marks.hint for column in columns} - {None}
+    common = next(iter(votes)) if len(votes) == 1 else None
+    semicolons = not votes and table.dialect is not None and table.dialect.separator == ";"
     for column in columns:
-        own = column.marks.proof
-        if table.sheet is not None and "." in column.marks.unsure and not column.marks.commas:
-            own = "."  # A workbook's numbers were turned into text here.
+        own, commas = column.marks.proof, "," in column.marks.unsure
+        if not commas and any(isinstance(row[column.position], float) for row in (table.sheet or [])[:1000]):
+            own = "."  # These were true numbers in the workbook.
         mark = hints.decimal or own or common or hints.usual_decimals.get(column.name)
-        commas = "," in column.marks.unsure
         column.decimal = mark or ("," if commas and semicolons else ".")
         column.doubtful = mark is None and commas and not semicolons
 
@@ -122,7 +122,7 @@ def judge_columns(table: Table, hints: Hints) -> list[Column]:
     """Every column with its kind, but no values yet."""
     has_lists = any(kind.endswith("]") for kind in table.types)
     length = 200 if has_lists else max(30, min(5000, 60_000 // len(table.names)))
-    head = table.fetch(f"SELECT COLUMNS(*)::VARCHAR FROM (FROM cells LIMIT {length})")
+    head = table.run(f"SELECT COLUMNS(*)::VARCHAR FROM (FROM cells LIMIT {length})")
     if not head:
         raise ValueError(f"{table.name} has no rows below its header")
     columns = []

@@ -10,8 +10,8 @@ from kentroid.tables.header import HEAD_ROWS, split_head
 from kentroid.tables.layout import Layout, find_layout, usual_width
 from kentroid.tables.options import Reading
 from kentroid.tables.scratch import Scratch, literal
-from kentroid.tables.table import Dialect, Table, check_width, file_literal
-from kentroid.tables.text import MAX_LINE_BYTES, wrong_encoding
+from kentroid.tables.table import Dialect, InPlace, Table, check_width, file_literal
+from kentroid.tables.text import MAX_LINE_BYTES, count_lines, wrong_encoding
 
 SMALL_BYTES = 1 << 20  # Python's csv module forgives more than DuckDB, and below this size it costs nothing.
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
@@ -63,6 +63,8 @@ def _even_rows(rows: Iterable[list[str]], width: int, skip: int, layout: Layout,
         if width == 1:  # Here a blank line is a gap.
             yield from [[""]] * blank_lines
         blank_lines = 0
+        if len(row) > width and layout.separator == "\t" and sum(map(bool, row)) == width:
+            row = [cell for cell in row if cell]  # A doubled tab.
         if len(row) != width:
             spills = any(cell.strip() for cell in row[width:])
             if spills or (layout.aligned and len(row) < width):
@@ -123,7 +125,11 @@ def open_delimited(path: Path, name: str, encoding: str, reading: Reading, scrat
     def tidy() -> str:
         return store_rows(_even_rows(_rows(path, name, layout), width, skip, layout, name), width, scratch)
 
-    in_place = path.stat().st_size > SMALL_BYTES and not layout.aligned and {len(row) for row in body} == {width}
+    in_place = None
+    regular = not (layout.aligned or layout.padded) and {len(row) for row in body} == {width}
+    if regular and path.stat().st_size > SMALL_BYTES:
+        whole_lines = _read_csv(path, Layout("\x01", "", ""), 1, skip)
+        in_place = InPlace(count_lines(path) - skip, f"SELECT c0 AS line {whole_lines} WHERE c0 IS NOT NULL", tidy)
     newline = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
     return Table(
         name,
@@ -135,5 +141,5 @@ def open_delimited(path: Path, name: str, encoding: str, reading: Reading, scrat
         notes=notes,
         dialect=Dialect(layout.separator, newline, "utf-8" if encoding == "ascii" else encoding),
         preamble=preamble,
-        tidy=tidy if in_place else None,
+        in_place=in_place,
     )

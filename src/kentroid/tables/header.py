@@ -75,8 +75,12 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     run: list[int] = []
     for order, (position, row) in enumerate(cells.items()):
         numbers, words = len(_numbers(row)), sum(map(_is_word, row))
+        # A full row of distinct names leaves no room for a header of numbers beneath it.
+        named = candidates[-1:] == [position - 1] and len(set(cells[position - 1]) - {""}) == len(numeric)
         below = list(cells.values())[order + 1 : order + 30]
-        if (words > numbers and 2 * words >= len(numeric)) or (not run and _is_numbered_header(row, below)):
+        if (words > numbers and 2 * words >= len(numeric)) or (
+            not run and not named and _is_numbered_header(row, below)
+        ):
             candidates.append(position)
             run = []
         elif 2 * numbers > len(numeric) or (numbers and candidates):

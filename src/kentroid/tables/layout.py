@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import duckdb
 import numpy as np
@@ -15,6 +16,7 @@ from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import check_width, file_literal
 from kentroid.tables.text import MAX_LINE_BYTES
 
+_TABS = r" *\t\s*"
 _TOKEN = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
 
@@ -101,26 +103,46 @@ def _sniff(lines: list[str], scratch: Scratch) -> Layout:
 
 def _aligned(lines: list[str]) -> Layout:
     """The way of splitting at white space that leaves the fewest rows of another width."""
-    layouts = [Layout(" "), Layout(" ", gap=r"\s{2,}|\t")]
     body = [line.rstrip() for line in lines[len(lines) // 10 :]]
-    used = np.zeros(max(map(len, body)) + 1, bool)
-    for line in body:
-        used[[position + 1 for position, letter in enumerate(line) if letter != " "]] = True
-    starts = np.flatnonzero(used[1:] & ~used[:-1])
-    ends = np.flatnonzero(~used[1:] & used[:-1])
-    best = min(layouts, key=lambda layout: _misfits(layout, lines) - 2 * _yield(layout, lines))
-    rows = [row for row in best.sample(body) if _has_number(row)]
-    if len({len(row) for row in rows}) > 1 and len(starts) >= usual_width(rows):  # Some cells are blank.
-        # Cut where the header is blank too, as near as can be to the cell on the left.
-        header = next(line for line in lines if line.strip()).ljust(len(used))
-        cuts = [max(header.find(" ", end, start), int(end)) for end, start in zip(ends, starts[1:], strict=False)]
-        return Layout(" ", cuts=(0, *cuts))
+    best, roomy = Layout(" "), Layout(" ", gap=r"\s{2,}|\t")
+    joins_numbers = any(
+        " " in cell and all(to_number(word) is not None for word in cell.split())
+        for row in roomy.sample(body[-40:])
+        for cell in row
+    )
+    if not joins_numbers and usual_width(roomy.sample(body)) > 1 and _misfits(roomy, lines) < _misfits(best, lines):
+        best = roomy
+    numeric = [line for line in body if _has_number(line.split())]
+    rows = best.sample(numeric)
+    if len({len(row) for row in rows}) > 1:  # Some cells may be blank, so go by where the text stands.
+        cuts = _cuts(numeric, next(line for line in lines if line.strip()))
+        return Layout(" ", cuts=cuts) if len(cuts) >= max(map(len, rows)) else best
     return best
+
+
+def _cuts(body: list[str], header: str) -> tuple[int, ...]:
+    """Where each column starts: at a place that is blank in every line, and in the header if possible."""
+    used = np.zeros(max(map(len, body)), bool)
+    for line in body:
+        used[: len(line)] |= np.array(list(line)) != " "
+    spans = [match.span() for match in re.finditer(b"\x01+", used.tobytes())]
+    return (0, *(max(header.find(" ", end, start), end) for (_, end), (start, _) in pairwise(spans)))
+
+
+def _seems_aligned(lines: list[str], rival: Layout) -> bool:
+    """Whether spaces bring out far more numbers than the best separator, and are not just the spaces of prose."""
+    spaced = Layout(" ")
+    numbers = _yield(spaced, lines)
+    if numbers <= 2 * max(_yield(rival, lines), _yield(replace(rival, gap=_TABS), lines)):
+        return False
+    if 4 * numbers > sum(len("".join(line.split())) for line in lines[-40:]):
+        return True
+    return usual_width(rival.sample(lines)) < 2 and (not _misfits(spaced, lines) or "  " in "".join(lines[-3:]))
 
 
 def find_layout(lines: list[str], name: str, separator: str | None, scratch: Scratch) -> Layout:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
-    check_width(max(line.count(mark) + 1 for line in lines for mark in ",;\t" if '"' not in line or mark != ","), name)
+    check_width(max(re.sub('"[^"]*"', "", line).count(mark) + 1 for line in lines for mark in ",;\t"), name)
     if separator == " ":
         return _aligned(lines)
     layout = _sniff(lines, scratch)
@@ -131,15 +153,12 @@ def find_layout(lines: list[str], name: str, separator: str | None, scratch: Scr
         others = [replace(layout, separator=mark) for mark in ";\t|," if any(mark in line for line in lines[-40:])]
         scores = {rival: _yield(rival, lines) for rival in dict.fromkeys([layout, *others])}
         layout = max(scores, key=lambda rival: scores[rival] * (1.2 if rival == layout else 1))
-        if (spaced := _yield(Layout(" "), lines)) > 2 * scores[layout] and (
-            usual_width(layout.sample(lines)) < 2
-            or 4 * spaced > sum(len("".join(line.split())) for line in lines[-40:])
-        ):
+        if _seems_aligned(lines, layout):
             return _aligned(lines)
     layout = replace(layout, padded=any(f'{layout.separator} "' in line for line in lines[:5]))
     rivals = [layout]
     if layout.separator == "\t":  # Tabs may be doubled to line cells up.
-        rivals.append(replace(layout, gap=" *\t\\s*"))
+        rivals.append(replace(layout, gap=_TABS))
     if len(layout.sample(lines)) < len(replace(layout, padded=True).sample(lines)) or layout.separator == "\t":
         rivals.append(replace(layout, quote="", escape=""))  # Quotes may be only text.
     return min(rivals, key=lambda rival: _misfits(rival, lines) + _unread(rival, lines))

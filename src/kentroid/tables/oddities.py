@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kentroid.tables.scratch import blocks
+from kentroid.tables.scratch import blocks, find_rows
 
 FAR = 6.0  # Standard deviations from the mean of the other rows.
 APART = 3.0  # Standard deviations of empty space.
@@ -96,8 +96,7 @@ def find_outliers(values: np.ndarray, sample: np.ndarray, limits: Extent) -> tup
     mean, sd = float(core.mean()), spread(core)
     if not sd or len(np.unique(core)) < 3 or max(mean - limits.low, limits.high - mean) <= FAR * sd:
         return none, none
-    found = [np.flatnonzero(np.abs(values[rows] - mean) > APART * sd) + rows.start for rows in blocks(len(values))]
-    tail = np.concatenate(found)
+    tail = find_rows(values, lambda block: np.abs(block - mean) > APART * sd)
     scores = (values[tail] - mean) / sd
     lone = []
     for side in (1, -1):

@@ -12,18 +12,23 @@ from kentroid.tables.delimited import open_delimited
 from kentroid.tables.options import Reading
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, identifier, literal, plain_errors
-from kentroid.tables.table import Table, check_width, file_literal
+from kentroid.tables.table import VECTOR_TYPE, Table, check_width, file_literal
 from kentroid.tables.text import as_utf8, spool, unpack
 from kentroid.tables.workbook import open_workbook
 
-NUMERIC_TYPE = r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)"
-VECTOR_TYPE = rf"(?:{NUMERIC_TYPE})\[\d*\]"
+_JSON_START = re.compile(
+    rb'(?:(?://|#|```).*\n)*\s*(?P<outer>\[\s*)?(?:(?P<key>\{\s*"[^"]*"\s*:)|\[\s*-?[\d.e-]+\s*,[^][]*(\]\s*(,\s*)?\[|$))'
+)
 
 
 def open_table(source: Any, reading: Reading, scratch: Scratch) -> Table:
     """`source` is a path ("-" for standard input), a NumPy array, or a pandas, Polars or Arrow table."""
-    if isinstance(source, np.ndarray):
-        return _open_array(source, "the array", scratch)
+    if isinstance(source, np.ndarray | list):
+        return _open_array(
+            np.ma.filled(source.astype(float), np.nan) if np.ma.isMaskedArray(source) else np.asanyarray(source),
+            "the array",
+            scratch,
+        )
     if not isinstance(source, str | os.PathLike):
         return _open_frame(source, scratch)
     if source == "-":
@@ -68,8 +73,8 @@ def _open_file(path: Path, name: str, reading: Reading, scratch: Scratch, unpack
         return open_workbook(path, name, reading, scratch)
     path, encoding = as_utf8(path, name, reading.encoding, scratch)
     with path.open("rb") as file:
-        is_json = re.match(rb'\s*(\[\s*)?\{\s*"[^\n]*"\s*:', file.read(4096))
-    table = _open_json(path, name, scratch) if is_json else open_delimited(path, name, encoding, reading, scratch)
+        json = _JSON_START.match(file.read(4096))
+    table = _open_json(path, name, scratch, json) if json else open_delimited(path, name, encoding, reading, scratch)
     if encoding != "ascii" and reading.encoding is None:
         table.notes.insert(0, Decision(f"Guessed that the encoding is {encoding}", "--encoding NAME"))
     return table
@@ -108,16 +113,33 @@ def _from_query(query: str, name: str, kind: str, scratch: Scratch) -> Table:
     return Table(name, scratch, header, types, f"SELECT {renamed} FROM ({query})", kind=kind)
 
 
-def _open_json(path: Path, name: str, scratch: Scratch) -> Table:
-    file = f"{file_literal(path)}, format='auto', compression='uncompressed', hive_partitioning=false"
+def _json_leaves(kind: Any, cell: str, name: str) -> tuple[str, list[tuple[str, str]]]:
+    """The type to read a JSON value as, and the name and SQL of each column in it. Nested keys join with a dot."""
+    if kind.id != "struct":
+        return "DOUBLE[]" if re.fullmatch(VECTOR_TYPE, str(kind)) else "VARCHAR", [(name, cell)]
+    parts = {key: _json_leaves(child, f"{cell}.{identifier(key)}", f"{name}.{key}") for key, child in kind.children}
+    members = ", ".join(f"{identifier(key)} {as_type}" for key, (as_type, _) in parts.items())
+    return f"STRUCT({members})", [leaf for _, leaves in parts.values() for leaf in leaves]
+
+
+def _open_json(path: Path, name: str, scratch: Scratch, start: re.Match) -> Table:
+    layout = "array" if start["outer"] else "unstructured"
+    file = f"{file_literal(path)}, format='{layout}', compression='uncompressed', hive_partitioning=false"
+    if not start["key"]:
+        query = f"FROM read_json({file}, records=false, columns={{vector: 'DOUBLE[]'}})"
+        return _from_query(query, name, "JSON", scratch)
     # Only the keys and the vectors are taken from DuckDB's guess; every other value is read as its text.
-    guess = f"FROM read_json({file}, sample_size=-1, map_inference_threshold=-1, field_appearance_threshold=0)"
-    keys, types = _describe(guess, name, scratch)
-    columns = ", ".join(
-        f"{literal(key)}: '{'DOUBLE[]' if re.fullmatch(VECTOR_TYPE, kind) else 'VARCHAR'}'"
-        for key, kind in zip(keys, types, strict=True)
-    )
-    table = _from_query(f"FROM read_json({file}, records=true, columns={{{columns}}})", name, "JSON", scratch)
+    with plain_errors(f"read {name}"):
+        guess = scratch.sql.sql(
+            f"FROM read_json({file}, sample_size=-1, field_appearance_threshold=0, map_inference_threshold=-1)"
+        )
+        keys = {
+            key: _json_leaves(kind, identifier(key), key) for key, kind in zip(guess.columns, guess.types, strict=True)
+        }
+    columns = ", ".join(f"{literal(key)}: {literal(as_type)}" for key, (as_type, _) in keys.items())
+    selected = ", ".join(f"{cell} AS {identifier(leaf)}" for _, leaves in keys.values() for leaf, cell in leaves)
+    query = f"SELECT {selected} FROM read_json({file}, records=true, columns={{{columns}}})"
+    table = _from_query(query, name, "JSON", scratch)
     table.objects = f"SELECT json::VARCHAR AS object FROM read_json_objects({file})"
     return table
 

@@ -1,31 +1,52 @@
 """One pass over a table's text, which leaves each column as numbers."""
 
-import re
+from collections import defaultdict
 
 import numpy as np
 
 from kentroid.tables.cells import WORD, gap_sql, number_sql
 from kentroid.tables.columns import ARRAY, MAX_LEVELS, Column, Hints, judge_columns
-from kentroid.tables.opening import VECTOR_TYPE
-from kentroid.tables.scratch import blocks, literal, plain_errors
+from kentroid.tables.scratch import blocks, find_rows, literal, plain_errors
 from kentroid.tables.table import Table
-from kentroid.tables.totals import TOTAL_LABEL, find_totals
+from kentroid.tables.totals import TOTAL_LABEL, find_footnotes, find_totals
 
-_FETCHED_CELLS = 1 << 21
+_FETCHED_CELLS = 1 << 20
+_MOST_EXPRESSIONS = 24
 
 
-def _expression(column: Column, table: Table, hints: Hints) -> str:
-    cell, sql_type = f"c{column.position}", table.types[column.position]
-    if column.kind == "vector":
-        typed = re.fullmatch(VECTOR_TYPE, sql_type) and sql_type.startswith("FLOAT")
-        return f"try_cast({cell} AS {'FLOAT' if typed else 'DOUBLE'}[])"
+def _is_text(column: Column, table: Table) -> bool:
+    return table.types[column.position].startswith(("VARCHAR", "ENUM")) and table.types[column.position][-1] != "]"
+
+
+def _expression(column: Column, table: Table) -> str:
+    """For a column of categories or vectors."""
+    cell = f"c{column.position}"
     if column.kind == "category":
         return f"{cell}::VARCHAR"
-    if sql_type != "VARCHAR" and not sql_type.startswith("ENUM"):
-        return f"coalesce({cell}::DOUBLE, 'nan'::DOUBLE)"
-    # Planning the patterns for thousands of columns would take longer than reading them.
-    plain = len(table.types) > 200 and all(re.fullmatch(r"[-+.\deE]+", text) for text in column.seen)
-    return number_sql(f"{cell}::VARCHAR", column.decimal, column.unit, hints.gaps, plain=plain)
+    if _is_text(column, table):  # NumPy prints vectors without commas.
+        cell = f"if(contains({cell}, ','), {cell}, regexp_replace({cell}, '([^\\s[])\\s+([^\\s\\]])', '\\1,\\2', 'g'))"
+    return f"try_cast({cell} AS {'FLOAT' if table.types[column.position].startswith('FLOAT') else 'DOUBLE'}[])"
+
+
+def _bundles(columns: list[Column], table: Table) -> list[list[Column]]:
+    """Numeric columns in the groups that one expression each will convert.
+
+    DuckDB takes milliseconds to plan an expression's patterns, so a wide table's columns go through it as lists.
+    """
+    if len(columns) <= _MOST_EXPRESSIONS:
+        return [[column] for column in columns]
+    alike = defaultdict(list)
+    for column in columns:
+        alike[_is_text(column, table), column.decimal, column.unit].append(column)
+    return list(alike.values())
+
+
+def _bundle_sql(bundle: list[Column], table: Table, hints: Hints) -> str:
+    first, text = bundle[0], _is_text(bundle[0], table)
+    cells = [f"c{column.position}::{'VARCHAR' if text else 'DOUBLE'}" for column in bundle]
+    cell = "cell" if len(bundle) > 1 else cells[0]
+    value = number_sql(cell, first.decimal, first.unit, hints.gaps) if text else f"coalesce({cell}, 'nan'::DOUBLE)"
+    return f"list_transform([{', '.join(cells)}], lambda cell: {value})" if len(bundle) > 1 else value
 
 
 def _find_levels(column: Column, table: Table, hints: Hints) -> str:
@@ -35,7 +56,7 @@ def _find_levels(column: Column, table: Table, hints: Hints) -> str:
     query = (
         f"SELECT level FROM ({counts}) WHERE NOT {gap_sql('level', hints.gaps)} OR lower(level) IN ('none', 'unknown')"
     )
-    found = table.fetch(f"{query} ORDER BY n DESC, level LIMIT {MAX_LEVELS + 1}")
+    found = table.run(f"{query} ORDER BY n DESC, level LIMIT {MAX_LEVELS + 1}")
     column.levels = [level for (level,) in found]
     index = f"list_position([{', '.join(map(literal, column.levels))}]::VARCHAR[], trim({cell})) - 1"
     return f"coalesce(({index})::FLOAT, 'nan'::FLOAT)"
@@ -43,7 +64,7 @@ def _find_levels(column: Column, table: Table, hints: Hints) -> str:
 
 def _fetch_vectors(column: Column, table: Table, n_rows: int) -> None:
     cell, width = f"c{column.position}", column.width
-    if odd := table.fetch(f"SELECT rowid, len({cell}) FROM parsed WHERE len({cell}) NOT IN (0, {width}) LIMIT 1"):
+    if odd := table.run(f"SELECT rowid, len({cell}) FROM parsed WHERE len({cell}) NOT IN (0, {width}) LIMIT 1"):
         row, length = odd[0]
         raise ValueError(f"{column.name} holds {length} numbers in row {row + 1}, but {width} in other rows")
     single = table.types[column.position].startswith("FLOAT")
@@ -58,23 +79,17 @@ def _among(rows: slice) -> str:
     return f"FROM parsed WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
 
 
-def _fetch(columns: list[Column], table: Table, hints: Hints, n_rows: int) -> None:
-    selected = []
-    for column in columns:
-        category = column.kind == "category"
-        selected.append(_find_levels(column, table, hints) if category else f"c{column.position}")
-        column.values = table.scratch.array((n_rows,), np.float32 if category else np.float64)
-    words: list[list[np.ndarray]] = [[] for _ in columns]
-    for rows in blocks(n_rows, len(columns), _FETCHED_CELLS) if columns else ():
-        listed = ", ".join(f"{sql} AS v{order}" for order, sql in enumerate(selected))
-        found = table.scratch.sql.execute(f"SELECT {listed} {_among(rows)}").fetchnumpy()
-        for column, values, rows_of_words in zip(columns, found.values(), words, strict=True):
-            column.values[rows] = values
-            if column.kind == "number":
-                rows_of_words.append(np.flatnonzero(values == WORD) + rows.start)
-    for column, rows_of_words in zip(columns, words, strict=True):
-        if rows_of_words:
-            column.words = np.concatenate(rows_of_words)
+def _fetch(sql: str, bundle: list[Column], table: Table, n_rows: int) -> None:
+    """Fill the values of the columns that this expression of the parsed table holds."""
+    values = table.scratch.array((len(bundle), n_rows), np.float32 if bundle[0].kind == "category" else np.float64)
+    flat = f"unnest({sql})" if len(bundle) > 1 else sql
+    for rows in blocks(n_rows, len(bundle), _FETCHED_CELLS):
+        found = table.scratch.sql.execute(f"SELECT {flat} AS x {_among(rows)}").fetchnumpy()
+        values[:, rows] = np.asarray(found["x"]).reshape(-1, len(bundle)).T
+    for column, own in zip(bundle, values, strict=True):
+        column.values = own
+        if column.kind == "number":
+            column.words = find_rows(own, lambda block: block == WORD)
             column.blank(column.words)
 
 
@@ -92,18 +107,28 @@ def parse_columns(table: Table, hints: Hints) -> tuple[list[Column], np.ndarray]
         return [Column(ARRAY, 0, "vector", table.array, width=table.array.shape[1])], np.empty(0, int)
     columns = judge_columns(table, hints)
     kept = [column for column in columns if column.kind in ("number", "category", "vector")]
-    selected = [f"{_expression(column, table, hints)} AS c{column.position}" for column in kept]
-    selected.append(f"{_label_sql(columns) if 'VARCHAR' in table.types else 'false'} AS total")
-    n_rows = table.fetch(f"CREATE OR REPLACE TEMP TABLE parsed AS SELECT {', '.join(selected)} FROM cells")[0][0]
+    bundles = _bundles([column for column in kept if column.kind == "number"], table)
+    others = [column for column in kept if column.kind != "number"]
+    selected = [
+        *(f"{_bundle_sql(bundle, table, hints)} AS n{number}" for number, bundle in enumerate(bundles)),
+        *(f"{_expression(column, table)} AS c{column.position}" for column in others),
+        f"{_label_sql(columns) if 'VARCHAR' in table.types else 'false'} AS total",
+    ]
+    n_rows = table.store("parsed", ", ".join(selected))
     with plain_errors(f"read {table.name}"):
-        _fetch([column for column in kept if column.kind != "vector"], table, hints, n_rows)
-        for column in kept:
+        for number, bundle in enumerate(bundles):
+            _fetch(f"n{number}", bundle, table, n_rows)
+        for column in others:
             if column.kind == "vector":
                 _fetch_vectors(column, table, n_rows)
-    labelled = [row for (row,) in table.fetch("SELECT rowid FROM parsed WHERE total ORDER BY rowid LIMIT 1000")]
+            else:
+                _fetch(_find_levels(column, table, hints), [column], table, n_rows)
+    labelled = [row for (row,) in table.run("SELECT rowid FROM parsed WHERE total ORDER BY rowid LIMIT 1000")]
     table.run("DROP TABLE parsed")
     numbers = [column.values for column in kept if column.kind == "number"]
     totals = find_totals(numbers, labelled) if table.array is None else np.empty(0, int)
+    totals = np.union1d(totals, find_footnotes([column for column in kept if column.kind == "number"]))
     for column in kept if len(totals) else ():
         column.blank(totals)
+        column.words = np.setdiff1d(column.words, totals)
     return columns, totals

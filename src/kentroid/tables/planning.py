@@ -14,7 +14,7 @@ from kentroid.tables.oddities import Extent, extent, find_codes
 from kentroid.tables.options import Choices
 from kentroid.tables.parsing import parse_columns
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
+from kentroid.tables.scratch import find_rows
 from kentroid.tables.table import Table
 
 
@@ -48,8 +48,7 @@ def _split_missing(choices: Choices, names: list[str]) -> tuple[list[tuple[str |
 
 
 def _blank_codes(column: Column, codes: list[float]) -> int:
-    values = column.values
-    found = np.concatenate([np.flatnonzero(np.isin(values[rows], codes)) + rows.start for rows in blocks(len(values))])
+    found = find_rows(column.values, lambda block: np.isin(block, codes))
     column.blank(found)
     return len(found)
 
@@ -121,7 +120,7 @@ def note_numbers(table: Table, features: list[Column], totals: np.ndarray) -> li
         if wordy[10:]:
             notes.append(Decision(f"Took words for gaps in {listing(c.name for c in wordy[10:])} too", warning=True))
     if len(totals):
-        notes.append(Decision(f"Left totals unlabelled: row {listing(totals + 1)}"))
+        notes.append(Decision(f"Left totals and footnotes unlabelled: row {listing(totals + 1)}"))
     return notes
 
 
@@ -170,12 +169,14 @@ def make_plan(table: Table, choices: Choices, decimal: str | None) -> Plan:
         plan.features = [column for column, role in found.items() if role is None]
     if not plan.features:
         reasons = listing((f"{column.name} ({role})" for column, role in found.items()), 6) or "all were excluded"
-        raise ValueError(f"{table.name} has no numeric column to cluster: {reasons}; name some with --columns")
+        fix = "is --separator needed?" if table.dialect and len(columns) == 1 else "name some with --columns"
+        raise ValueError(f"{table.name} has no numeric column to cluster: {reasons}; {fix}")
+    used = set(plan.features)
     plan.decisions += note_numbers(table, plan.features, totals)
-    _note_codes(plan, {column: met[column] for column in met if column in plan.features or not named}, search=search)
+    _note_codes(plan, {column: met[column] for column in met if column in used or not named}, search=search)
     if not named and table.array is None:
         _note_roles(plan, found)
-    others = {column: role for column, role in found.items() if column not in plan.features}
+    others = {column: role for column, role in found.items() if column not in used}
     plan.describing = [
         column
         for column, role in others.items()

@@ -26,7 +26,8 @@ DESCRIBING = (CATEGORIES, CODED, FLAGS)
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "pk", "rowid", "sku", "isbn", "ean", "ssn", "zip", "zipcode"}
 _ID_WORDS |= {"postcode", "postal", "plz", "fips", "identifier", "编号", "序号", "код", "номер", "ид"}
 _ID_ENDINGS = {"no", "nr", "num", "number", "nummer", "numero", "key", "code", "phone", "telephone", "ref", "idx"}
-_ID_NAMES = {"", "index", "row", "rownames", "obs", "record", "serial", "sn", "sno", "subject", "participant", "case"}
+_GLUED_ID = "(cust|customer|user|client|order|product|item|patient|store|student|movie|emp|employee)id"
+_ID_NAMES = {"index", "row", "rownames", "obs", "record", "serial", "sn", "sno", "subject", "participant", "case"}
 _DATE_NAMES = {"year", "yr", "month", "mnth", "day", "weekday", "quarter", "week", "hour", "jahr", "год", "年份"}
 _DATE_WORDS = {"date", "datum", "datetime", "timestamp", "dt", "fecha", "дата", "日期"}
 _CLASS_WORDS = {"class", "label", "target", "category", "cat", "type", "group", "cluster", "segment", "species"}
@@ -42,33 +43,37 @@ def _words(name: str) -> list[str]:
 
 def _is_named_as_id(name: str) -> bool:
     words = _words(name)
-    if not words:
-        return name in ("#", "№")
-    glued = re.fullmatch(r"(cust|customer|user|client|order|product|item|patient|store|student|movie|emp)id", words[-1])
-    if glued or _ID_WORDS & {words[0], words[-1]} or name.endswith(("#", "№", "编号")) or name.startswith("Unnamed: "):
+    if name.endswith(("#", "№", "编号")) or name.startswith("Unnamed: "):
         return True
-    return ("".join(words) in _ID_NAMES and not name[-1].isdigit()) or (
-        words[-1] in _ID_ENDINGS and name[-1] not in "0123456789)"
-    )
+    if not words:
+        return False
+    if _ID_WORDS & {words[0], words[-1]} or re.fullmatch(_GLUED_ID, words[-1]):
+        return True
+    if name[-1] in "0123456789)":  # NO2 and NO (ppb) are gases.
+        return False
+    return "".join(words) in _ID_NAMES or (words[-1] in _ID_ENDINGS and len(words) <= 3)
 
 
-def _counts_rows(column: Column, limits: Extent, *, first: bool) -> bool:
+def _counts_rows(column: Column, limits: Extent, columns: list[Column]) -> bool:
     """Judge integers by their values alone."""
     head = column.values[:5000]
     head = head[np.isfinite(head)]
     steps, n = np.diff(head), len(head)
-    if n < (4 if first else 10):
+    first = not any(other.kind == "number" and len(other.sample) for other in columns[: column.position])
+    if {other.name.lower() for other in columns} in ({"x", "y"}, {"x", "y", "z"}):  # Points on a grid.
         return False
-    if np.mean(steps == 1) >= 0.8 or (n >= 10 and np.all(steps == -1)):
+    if n < 10:
+        return first and n >= 4 and len(columns) > 2 and head[0] in (0, 1) and set(steps) == {1}
+    if np.mean(steps == 1) >= 0.8 or np.all(steps == -1):
         return True
     if first and n >= 20:
         subjects = head[0] in (0, 1) and set(steps) == {0, 1} and head[-1] > DESCRIBED_LEVELS
-        if subjects or np.all(steps > 0):
+        if subjects or (np.all(steps > 0) and np.median(steps) <= 5):  # A counter after rows were filtered out.
             return True
     span = limits.high - limits.low + 1
     if len(np.unique(head)) == n and limits.low >= 0:
         # Measurements would repeat by chance, about n² / 2·span times at least.
-        return (n >= 20 and span == limits.count) or bool(n * n > 20 * span) or _is_long_code(limits)
+        return (n >= 20 and span == limits.count) or n * n > 20 * span or _is_long_code(limits)
     return False
 
 
@@ -79,6 +84,8 @@ def _is_long_code(limits: Extent) -> bool:
 def _is_date(column: Column, words: list[str], whole: bool) -> bool:
     sample = column.sample
     if words and (_DATE_WORDS & {words[0], words[-1]} or words[-1] == "at") and sample.min() > 10_000:
+        return True
+    if words == ["date"]:
         return True
     if words in (["time"], ["t"], ["time", "s"], ["time", "ms"]) and len(sample) >= 10:
         return bool(np.all(np.diff(sample) >= 0))
@@ -130,7 +137,7 @@ def _number_role(column: Column, limits: Extent, n_rows: int, columns: list[Colu
         named = limits.low >= 0 and _is_named_as_id(column.name)
         if named and 1 < len(levels) <= min(DESCRIBED_LEVELS, len(sample) // 4):
             return CODED
-        if padded or named or _counts_rows(column, limits, first=column.position == 0):
+        if padded or named or _counts_rows(column, limits, columns):
             return IDS
     if counts.max() > (0.95 if len(levels) <= 2 else 0.98) * len(sample):
         return RARE

@@ -2,10 +2,11 @@
 
 import math
 import os
+import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[s
     """Row ranges of about `cells` cells, so that temporary arrays stay small however long the table is."""
     step = max(1, cells // max(width, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def find_rows(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The positions of the values that pass a test."""
+    return np.concatenate([np.flatnonzero(test(values[rows])) + rows.start for rows in blocks(len(values))])
 
 
 def literal(text: object) -> str:
@@ -39,7 +45,8 @@ def plain_errors(doing: str) -> Iterator[None]:
     except duckdb.OutOfMemoryException as error:
         raise MemoryError(f"cannot {doing}: not enough memory") from error
     except duckdb.Error as error:
-        raise ValueError(f"cannot {doing}: {str(error).splitlines()[0].split('Error: ', 1)[-1][:300]}") from error
+        cause = re.sub(r'^[\w ]+ Error: |( in)? file "[^"]*"', "", str(error).splitlines()[0])
+        raise ValueError(f"cannot {doing}: {cause[:300]}") from error
     except RuntimeError as error:
         if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):  # How DuckDB passes on a signal.
             raise error.__cause__ from None

@@ -13,7 +13,9 @@ from kentroid.tables.names import column_names
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, literal, plain_errors
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 25_000
+NUMERIC_TYPE = r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)"
+VECTOR_TYPE = rf"(?:{NUMERIC_TYPE})\[\d*\]"
 
 
 def check_width(width: int, name: str) -> None:
@@ -35,6 +37,15 @@ class Dialect:
     encoding: str = "utf-8"
 
 
+@dataclass(frozen=True)
+class InPlace:
+    """A large text file that DuckDB reads where it lies, for as long as it proves to hold one row a line."""
+
+    n_lines: int
+    lines: str  # A query for the text of each row, in the column `line`.
+    tidy: Callable[[], str]  # Makes a regular copy, and returns the query for that.
+
+
 @dataclass(eq=False)
 class Table:
     name: str
@@ -50,30 +61,43 @@ class Table:
     array: np.ndarray | None = None  # The numbers themselves, for a .npy file or an array.
     sheet: list[list] | None = None  # A workbook's rows with their own types.
     objects: str | None = None  # A query for the text of each JSON object.
-    tidy: Callable[[], str] | None = None  # Rewrites a file that DuckDB finds irregular; returns the new query.
+    in_place: InPlace | None = None
 
     def __post_init__(self) -> None:
         check_width(len(self.header), self.name)
+        self._read_from(self.query)
+
+    def _read_from(self, query: str) -> None:
+        self.query = query
+        self.run(f"CREATE OR REPLACE TEMP VIEW cells AS {query}")
 
     @cached_property
     def names(self) -> list[str]:
         return column_names(self.header)
 
-    def run(self, statement: str) -> duckdb.DuckDBPyConnection:
-        """Execute SQL in which the view `cells` is this table."""
-        sql = self.scratch.sql
+    def run(self, statement: str) -> list[tuple]:
+        """The rows from SQL in which the view `cells` is this table."""
         with plain_errors(f"read {self.name}"):
             try:
-                return sql.execute(f"CREATE OR REPLACE TEMP VIEW cells AS {self.query}; {statement}")
+                return self.scratch.sql.execute(statement).fetchall()
             except duckdb.InvalidInputException:
-                if self.tidy is None:
+                if self.in_place is None:
                     raise
-        self.query, self.tidy = self.tidy(), None
+        self._tidy()
         return self.run(statement)
 
-    def fetch(self, query: str) -> list[tuple]:
-        with plain_errors(f"read {self.name}"):
-            return self.run(query).fetchall()
+    def _tidy(self) -> None:
+        assert self.in_place
+        tidy, self.in_place = self.in_place.tidy, None
+        self._read_from(tidy())
+
+    def store(self, name: str, selected: str) -> int:
+        """Keep these expressions of every row as a temporary table, and return the number of rows."""
+        n_rows = self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {selected} FROM cells")[0][0]
+        if self.in_place and n_rows != self.in_place.n_lines:  # DuckDB can pass over an unclosed quote in silence.
+            self._tidy()
+            return self.store(name, selected)
+        return n_rows
 
     def cells(self, rows: Sequence[int]) -> list[list[str]]:
         """The text of a few rows, counted from 0, in the order asked."""
@@ -81,7 +105,7 @@ class Table:
         if not wanted or self.array is not None:
             return [[str(cell) for cell in np.asarray(self.array)[row]] for row in wanted]
         numbered = f"SELECT row_number() OVER () - 1 AS position, * FROM (FROM cells LIMIT {max(wanted) + 1})"
-        found = self.fetch(
+        found = self.run(
             f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({numbered}) WHERE position IN ({str(wanted)[1:-1]})"
         )
         by_row = {int(position): cells for position, *cells in found}

@@ -8,6 +8,8 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from kentroid.tables.scratch import Scratch
 
 MAX_LINE_BYTES = 4 << 20
@@ -75,6 +77,16 @@ def as_utf8(path: Path, name: str, encoding: str | None, scratch: Scratch) -> tu
     except UnicodeError as error:
         raise wrong_encoding(name, encoding) from error
     return target, encoding
+
+
+def count_lines(path: Path) -> int:
+    """Not counting blank lines at the end."""
+    count, end = 0, b""
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 18):
+            count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
+            end = end[-100:] + chunk[-100:]
+    return count + 1 - end[len(end.rstrip(b"\r\n")) :].count(b"\n")
 
 
 def wrong_encoding(name: str, encoding: str) -> ValueError:

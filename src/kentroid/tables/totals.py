@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kentroid.tables.columns import Column
 from kentroid.tables.scratch import blocks
 
 TOTAL_LABEL = (
@@ -58,3 +59,17 @@ def find_totals(columns: Sequence[np.ndarray], labelled: Sequence[int]) -> np.nd
         if is_total and row not in totals:
             totals.append(row)
     return np.array(sorted(totals), int)
+
+
+def find_footnotes(columns: Sequence[Column]) -> np.ndarray:
+    """The last rows, if words stand where their numbers should, as in `Source: the census, 2021`."""
+    rows = range(len(columns[0].values) - 1, 0, -1) if columns else range(0)
+    notes = []
+    for row in rows[:_EDGE_ROWS]:
+        numbers = sum(bool(np.isfinite(column.values[row])) for column in columns)
+        words = sum(row in column.words[-_EDGE_ROWS:] for column in columns)
+        if numbers > words or 2 * numbers >= len(columns):
+            break
+        if words:
+            notes.append(row)
+    return np.array(notes, int)

@@ -60,7 +60,7 @@ def _choose_sheet(book: Any, name: str, wanted: str | None) -> tuple[str, list[l
     ]
     best: tuple[tuple[int, int], str, list[list]] = ((-1, 0), "", [])
     for title in visible if wanted is None else [wanted]:
-        rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
         numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in rows[:HEAD_ROWS])
         best = max(best, ((numeric, len(rows)), title, rows), key=lambda entry: entry[0])
         if numeric >= 10:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+import duckdb
 import numpy as np
 
 from kentroid.files import PathLike, atomic_write
@@ -96,15 +97,30 @@ class Labelled:
         writer = csv.writer(head, delimiter=dialect.separator, lineterminator=dialect.newline)
         writer.writerows([*self.table.preamble, [*self.table.header, *self.added.values()]])
         distance = "distance" if self.decimal == "." else "replace(distance::VARCHAR, '.', ',')"
-        newline = dialect.newline
         options = (
             f"FORMAT csv, HEADER false, COMPRESSION none, DELIMITER {literal(dialect.separator)}, "
-            f"NEW_LINE {literal(newline)}, PREFIX {literal(head.getvalue())}, SUFFIX {literal(newline)}"
+            f"NEW_LINE {literal(dialect.newline)}, PREFIX {literal(head.getvalue())}, SUFFIX {literal(dialect.newline)}"
         )
         plain = target if dialect.encoding == "utf-8" else self.table.scratch.path()
-        self._copy(f"SELECT * REPLACE ({distance} AS distance) {self._joined()}", plain, options)
+        select = f"SELECT * REPLACE ({distance} AS distance)"
+        if not self._extend_lines(select, dialect, plain, options):
+            self._copy(f"{select} {self._joined()}", plain, options)
         if plain != target:
             recode(plain, "utf-8", target, dialect.encoding)
+
+    def _extend_lines(self, select: str, dialect: Dialect, target: Path, options: str) -> bool:
+        """Add to each line of a large file as it stands, which is three times as fast as splitting it again."""
+        if not self.table.in_place or dialect != self.table.dialect or dialect.separator == self.decimal:
+            return False
+        # DuckDB reads past spare separators at a line's end, but the new cells must not follow them.
+        mark = literal(dialect.separator)
+        spare = f"if(ends_with(line, {mark}), len(split(line, {mark})) > {len(self.table.names)}, false)"
+        lines = f"(SELECT if({spare}, error('spare separators'), line) AS line FROM ({self.table.in_place.lines}))"
+        try:
+            self._copy(f"{select} {self._joined(lines)}", target, f"{options}, QUOTE '', ESCAPE ''")
+        except duckdb.InvalidInputException:
+            return False
+        return True
 
     def _write_json(self, target: Path, *, as_array: bool) -> None:
         if self.table.objects is None:
