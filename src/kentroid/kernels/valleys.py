@@ -52,7 +52,7 @@ def weigh_windows(distances: Rows, weights: F64, lines: Lines, squares: F64, sum
     for i in range(len(weights)):
         lows = splat(np.inf, float64, STEP)
         for j in range(0, k, STEP):
-            part = read(distances, i, j)
+            part = read(distances, i * k + j, float64, STEP, k - j)
             part = where(lane_numbers(STEP) < k - j, part * part, np.inf)
             store(squares, j, part)
             lows = minimum(part, lows)
