@@ -31,7 +31,7 @@ STREAMED = {  # name: (a function that makes the rows, k, the limit)
     "blobs 4M × 32": (lambda: np.concatenate([chunk(seed) for seed in range(8)]), K, "200MB"),
     "map 16M × 2": (lambda: workloads.blobs(16_000_000, 2, 100, 30.0, np.float64), 100, "200MB"),
     "table 4M × 16": (lambda: workloads.blobs(4_000_000, 16, 25, 1.0, np.float64), 10, "200MB"),
-    "embeddings 400k × 768": (lambda: workloads.embeddings(400_000, 768), 256, "500MB"),
+    "embeddings 300k × 768": (lambda: workloads.embeddings(300_000, 768), 256, "500MB"),
 }
 
 

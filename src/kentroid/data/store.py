@@ -9,6 +9,7 @@ import mmap
 import os
 import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ _SMALL = 1 << 12
 _PAGE = 1 << 21  # Files grow in such steps, which lets the system map them with large pages.
 _ZEROS = bytes(_PAGE)
 _LARGEST_SLAB = 1 << 30
-_maps: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
+_maps: set[weakref.ref[mmap.mmap]] = set()  # Unlike a WeakSet, it can be copied while another thread adds to it.
 
 
 def scratch_folder() -> str:
@@ -55,7 +56,7 @@ def track_map(array: np.ndarray) -> bool:
     while isinstance(owner, np.ndarray):
         # A copy-on-write map may hold changes that its file lacks.
         if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap) and owner.mode != "c":
-            _maps.add(owner.base)
+            _maps.add(weakref.ref(owner.base, _maps.discard))
             return True
         owner = owner.base
     return False
@@ -63,8 +64,8 @@ def track_map(array: np.ndarray) -> bool:
 
 def release_maps() -> None:
     """Take the pages of mapped files out of this process's resident set. They stay in the page cache."""
-    for mapping in list(_maps) if hasattr(mmap, "MADV_DONTNEED") else ():
-        if not mapping.closed:
+    for reference in _maps.copy() if hasattr(mmap, "MADV_DONTNEED") else ():
+        if (mapping := reference()) is not None and not mapping.closed:
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
@@ -72,7 +73,7 @@ class Store:
     """Hands out zeros: `spare` bytes in private memory, and the rest in files."""
 
     def __init__(self, spare: int) -> None:
-        self.spare, self._mapped = spare, 0
+        self.spare, self._mapped, self._lock = spare, 0, threading.Lock()
         self._slab, self._used = np.empty(0, np.uint8), 0
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -87,8 +88,11 @@ class Store:
         finally:
             row_store.reset(token)
 
-    @full_disk_explained()
     def _bytes(self, size: int) -> np.ndarray:
+        with self._lock, full_disk_explained():
+            return self._take(size)
+
+    def _take(self, size: int) -> np.ndarray:
         if size <= max(self.spare, _SMALL):
             self.spare -= size
             return aligned_zeros((size // 8 + 1,), np.int64).view(np.uint8)[:size]

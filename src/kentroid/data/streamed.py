@@ -5,8 +5,9 @@ all. Past that, reading the state back would cost more than it saves, so blocks 
 """
 
 import mmap
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from kentroid.data.store import Store, free_disk, release_maps, track_map
 from kentroid.shards.host import part_length
 from kentroid.shards.protocol import Tally
 
-_LARGEST_BLOCK = 250_000_000  # Fixed, so that results do not follow the memory that happens to be free.
+_AMPLE = 10**9  # Blocks stop growing at this limit, so that results do not follow the memory that happens to be free.
 _SURELY_FITS = 1 << 25
 
 
@@ -40,7 +41,7 @@ def fits_in_memory(X: np.ndarray, limit: int | None, spherical: bool) -> bool:
 
 
 class Streamed(Split):
-    """A quarter of the limit goes to the block at hand, an eighth to rows' state, a quarter to open blocks' centres."""
+    """Of the limit, a quarter goes to the blocks at hand, an eighth to rows' state, a third to open blocks' centres."""
 
     def __init__(
         self,
@@ -58,14 +59,13 @@ class Streamed(Split):
         self._store, self._n_open, self._assigning = Store(self.memory_limit // 8), 0, False
         with self._store.holding_rows():
             weights = checked_weights(weights, len(X))
-        row_bytes = X.shape[1] * X.itemsize + self._state_bytes + answer_bytes
-        length, part = max(1, min(self.memory_limit // 4, _LARGEST_BLOCK) // row_bytes), part_length(X.shape[1])
-        length -= length % part if length > part else 0
-        spans = [slice(first, min(first + length, len(X))) for first in range(0, len(X), length)]
-        blocks = [
-            Block(s.start, s.stop - s.start, partial(wrap, X[s], None if weights is None else weights[s], n_threads))
-            for s in spans
-        ]
+        length = _block_length(X, self._state_bytes + answer_bytes, self.memory_limit)
+        # With two blocks under way, one computes while the other waits for the system.
+        self._n_lanes = min(2, n_threads, -(-len(X) // length))
+        blocks = []
+        for first in range(0, len(X), length):
+            rows, own = X[first : first + length], None if weights is None else weights[first : first + length]
+            blocks.append(Block(first, len(rows), partial(wrap, rows, own, -(-n_threads // self._n_lanes))))
         super().__init__(blocks, X.shape[1], float_type(X.dtype), n_threads, wrap)
         if not spherical:  # There, rows of zeros have no weight.
             self._total_weight = float(len(X) if weights is None else weights.sum())
@@ -85,20 +85,31 @@ class Streamed(Split):
         return Split.transform(shorter, centers)
 
     def visit(self, question: Callable[[Block], T]) -> Iterator[T]:
-        with ThreadPoolExecutor(1, "kentroid-read") as reader:
+        lanes, reader = ThreadPoolExecutor(self._n_lanes, "kentroid-block"), ThreadPoolExecutor(1, "kentroid-read")
+        answers: deque[Future[T]] = deque()
+        try:
             for index, block in enumerate(self.blocks):
-                for ahead in self.blocks[index + 1 : index + 2] if self._mapped else ():
-                    if not ahead.is_open:
-                        reader.submit(_read, self._X[ahead.first : ahead.first + ahead.n_rows])
-                stays = index < self._n_open and (self._assigning or block.is_open)
-                with self._store.holding_rows(stays and self._assigning):
-                    answer = question(block)
-                if not stays:
-                    with self._store.holding_rows():
-                        block.close()
-                yield answer
-                if self._given_limit:
-                    release_maps()
+                answers.append(lanes.submit(self._visit, question, block, index < self._n_open))
+                if self._mapped and not block.is_open and index >= self._n_lanes:
+                    reader.submit(_read, self._X[block.first : block.first + block.n_rows])
+                if len(answers) > self._n_lanes:
+                    yield answers.popleft().result()
+            while answers:
+                yield answers.popleft().result()
+        finally:
+            for pool in (lanes, reader):
+                pool.shutdown(cancel_futures=True)
+
+    def _visit(self, question: Callable[[Block], T], block: Block, may_stay: bool) -> T:
+        stays = may_stay and (self._assigning or block.is_open)
+        with self._store.holding_rows(stays and self._assigning):
+            answer = question(block)
+        if not stays:
+            with self._store.holding_rows():
+                block.close()
+        if self._given_limit:
+            release_maps()
+        return answer
 
     def _by_row(self, question: Callable[[Block], Sequence[np.ndarray]]) -> list[np.ndarray]:
         with self._store.holding_rows():
@@ -108,10 +119,16 @@ class Streamed(Split):
         block_state, n_open = self.blocks[0].n_rows * self._state_bytes, sum(b.is_open for b in self.blocks)
         cache = available_memory() - self._X.nbytes * self._mapped
         room = min(cache * 0.9, free_disk() / 2 + n_open * block_state)
-        return int(min(max(room, self.memory_limit / 8) / block_state, self.memory_limit / 4 / center_bytes))
+        return int(min(max(room, self.memory_limit / 8) / block_state, self.memory_limit / 3 / center_bytes))
+
+
+def _block_length(X: np.ndarray, private_bytes: int, limit: int) -> int:
+    limit = min(limit, _AMPLE)
+    length = max(1, min(limit // 8 // private_bytes, limit // 5 // (private_bytes + X.shape[1] * X.itemsize)))
+    return length - length % part_length(X.shape[1]) or length
 
 
 def _read(rows: np.ndarray) -> None:
-    """Touch every page, so that the system reads the block while the one before it is worked on."""
+    """Touch every page, so that the system reads the block while those before it are worked on."""
     steps = [max(1, mmap.PAGESIZE // max(1, abs(stride))) for stride in rows.strides]
     rows[:: steps[0], :: steps[1]].max()
