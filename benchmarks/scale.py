@@ -47,14 +47,14 @@ def lloyd(X, start, estimator=KMeans, **options):
 
 @contextlib.contextmanager
 def peak_memory(pid):
-    """Yields the peaks so far of a process's private and resident megabytes. Mapped files are not private."""
-    peaks, done, process = np.zeros(2), threading.Event(), psutil.Process(pid)
+    """Yields the peak so far of a process's private megabytes, in a list. Mapped files are not private."""
+    peaks, done, process = [0.0], threading.Event(), psutil.Process(pid)
 
     def watch():
         with contextlib.suppress(psutil.Error):
             while not done.wait(0.02):
                 now = process.memory_info()
-                np.maximum(peaks, [(now.rss - now.shared) / 1e6, now.rss / 1e6], out=peaks)
+                peaks[0] = max(peaks[0], (now.rss - now.shared) / 1e6)
 
     threading.Thread(target=watch, daemon=True).start()
     yield peaks
@@ -78,11 +78,11 @@ def compare_streamed(name, path, k, limit, budget):
         seconds, sse = contenders.run("streamed", time_file, path, k, limit, budget)
     contenders.pop("streamed").shutdown()
     assert np.isclose(sse, expected, rtol=1e-6)
-    print_row(f"{name}, k={k}", limit, whole, seconds, seconds / whole, *(f"{peak:.0f}" for peak in peaks))
+    print_row(f"{name}, k={k}", limit, whole, seconds, seconds / whole, f"{peaks[0]:.0f}")
 
 
 def print_streamed_header():
-    print_row("Data", "Limit", "In memory, s", "Streamed, s", "Ratio", "Private MB", "Resident MB", header=True)
+    print_row("Data", "Limit", "In memory, s", "Streamed, s", "Ratio", "Private MB", header=True)
 
 
 def stream(folder, prepare):
@@ -109,7 +109,7 @@ def huge(folder, prepare):
     process = subprocess.Popen([sys.executable, "-m", "kentroid", *arguments], stdout=subprocess.DEVNULL)
     with peak_memory(process.pid) as peaks:
         assert process.wait() == 0
-    print(f"\nkentroid fit: {time.perf_counter() - began:.1f} s, {peaks[0]:.0f} MB private, {peaks[1]:.0f} MB resident")
+    print(f"\nkentroid fit: {time.perf_counter() - began:.1f} s, {peaks[0]:.0f} MB private")
 
 
 @contextlib.contextmanager
@@ -125,7 +125,7 @@ def two_workers():
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *role, *common],
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
             )
             stack.callback(process.wait)
             stack.callback(process.kill)
@@ -138,6 +138,7 @@ def persisted(n_chunks):
     import dask
     import dask.array as da
     from distributed import wait
+    from scale import chunk  # By a name that the workers can import.
 
     parts = [da.from_delayed(dask.delayed(chunk)(seed), (CHUNK, 32), np.float32) for seed in range(n_chunks)]
     X = da.concatenate(parts).persist()
@@ -145,7 +146,7 @@ def persisted(n_chunks):
     return X
 
 
-def dask(_folder, _prepare, peer=True):
+def dask(_folder, _prepare):
     from dask_ml.cluster import KMeans as Peer
     from distributed import Client
 
@@ -160,10 +161,9 @@ def dask(_folder, _prepare, peer=True):
         assert np.array_equal(model.labels_.compute(), expected.labels_)
         print_row("Kentroid on Dask", seconds, 1.0)
         print_row("Kentroid in memory", whole, whole / seconds)
-        if peer:
-            lloyd(X[:: len(rows) // 20_000], start, Peer)
-            other, _ = best_time(lambda: lloyd(X, start, Peer))
-            print_row("dask-ml", other, other / seconds)
+        lloyd(X[:: len(rows) // 20_000], start, Peer)
+        other, _ = best_time(lambda: lloyd(X, start, Peer))
+        print_row("dask-ml", other, other / seconds)
 
 
 def time_driver(address, n_chunks):

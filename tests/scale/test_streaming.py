@@ -1,5 +1,4 @@
 import errno
-import mmap
 import os
 import resource
 import tracemalloc
@@ -14,8 +13,8 @@ from kentroid import KMeans
 from kentroid.data import streamed
 from kentroid.data.memory import container_headroom, parse_size
 from kentroid.data.opening import open_data
-from kentroid.data.store import Store, release_maps, track_map
-from kentroid.data.streamed import Streamed
+from kentroid.data.store import Store
+from kentroid.data.streamed import Streamed, is_mapped
 
 LIMIT = 1 << 20
 
@@ -141,18 +140,8 @@ def test_stored_arrays_are_separate_zeros_that_outlive_their_store():
     for number, array in enumerate(arrays):
         assert not array.any()
         array[:] = number
-    release_maps()
     assert all((array == number).all() for number, array in enumerate(arrays))
-    assert [track_map(array) for array in arrays] == [False] * 3 + [True] * 4
-
-
-@pytest.mark.skipif(not hasattr(mmap, "MADV_DONTNEED"), reason="Maps are never released here.")
-def test_changes_to_a_copy_on_write_map_survive_a_fit(tmp_path):
-    mapped(np.zeros((50_000, 2)), tmp_path)
-    X = np.load(tmp_path / "X.npy", mmap_mode="c")
-    X[25_000:] = 5
-    assert sorted(KMeans(2, memory_limit=LIMIT).fit(X).cluster_centers_[:, 0]) == [0, 5]
-    assert X.sum() == 250_000
+    assert [is_mapped(array) for array in arrays] == [False] * 3 + [True] * 4
 
 
 def test_chunks_fit_like_their_concatenation():

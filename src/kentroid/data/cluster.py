@@ -86,10 +86,12 @@ class Cluster(Placement):
         # Among many tasks the centres spread from worker to worker. For a few, that extra step costs more.
         asked = add("question", _itself, question) if len(self._shares) > _FAN_IN else question
         answers = [add("pass", Share.ask, share, asked, merge) for share in self._shares]
-        while len(answers) > 1:
+        while len(answers) > _FAN_IN:  # The driver is the root of the tree.
             groups = [answers[first : first + _FAN_IN] for first in range(0, len(answers), _FAN_IN)]
             answers = [add("merge", _merged, merge, *group) for group in groups]
-        return self._client.get(graph, [answers[0].key])[0]
+        # The last pass's futures go only now. The message that frees them would otherwise hold up this graph.
+        self._pending = self._client.get(graph, [answer.key for answer in answers], sync=False)
+        return reduce(merge, self._client.gather(self._pending))
 
     def _share_out(self) -> bool:
         """Group the chunks into shares. Returns whether they have weights."""

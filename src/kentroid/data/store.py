@@ -5,7 +5,6 @@ The files have no names, so the system frees them with their arrays, however the
 
 import errno
 import math
-import mmap
 import os
 import shutil
 import tempfile
@@ -23,7 +22,6 @@ _SMALL = 1 << 12
 _PAGE = 1 << 21  # Files grow in such steps, which lets the system map them with large pages.
 _ZEROS = bytes(_PAGE)
 _LARGEST_SLAB = 1 << 30
-_maps: set[weakref.ref[mmap.mmap]] = set()  # Unlike a WeakSet, it can be copied while another thread adds to it.
 
 
 def scratch_folder() -> str:
@@ -48,25 +46,6 @@ def full_disk_explained() -> Iterator[None]:
             raise
         message = f"No room for scratch files in {scratch_folder()}: free some, or set TMPDIR to a larger disk."
         raise OSError(errno.ENOSPC, message) from None
-
-
-def track_map(array: np.ndarray) -> bool:
-    """Put the file behind an array, if there is one, under `release_maps`."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray):
-        # A copy-on-write map may hold changes that its file lacks.
-        if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap) and owner.mode != "c":
-            _maps.add(weakref.ref(owner.base, _maps.discard))
-            return True
-        owner = owner.base
-    return False
-
-
-def release_maps() -> None:
-    """Take the pages of mapped files out of this process's resident set. They stay in the page cache."""
-    for reference in _maps.copy() if hasattr(mmap, "MADV_DONTNEED") else ():
-        if (mapping := reference()) is not None and not mapping.closed:
-            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 class Store:
@@ -112,6 +91,5 @@ class Store:
         file = scratch_file()
         slab = np.memmap(file, np.uint8, "r+", shape=size)
         weakref.finalize(slab, file.close)
-        track_map(slab)
         file.seek(0)
         self._file, self._slab, self._used, self._mapped = file, np.asarray(slab), 0, self._mapped + size

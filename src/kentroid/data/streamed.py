@@ -17,7 +17,7 @@ from kentroid.data.arrays import MOST_ROWS, checked_weights, float_type, needs_c
 from kentroid.data.block import Block
 from kentroid.data.memory import available_memory
 from kentroid.data.placement import Split, T, Wrap
-from kentroid.data.store import Store, free_disk, release_maps, track_map
+from kentroid.data.store import Store, free_disk
 from kentroid.shards.host import part_length
 from kentroid.shards.protocol import Tally
 
@@ -33,11 +33,16 @@ def state_bytes(X: np.ndarray, spherical: bool = False) -> int:
     )
 
 
+def is_mapped(array: Any) -> bool:
+    return isinstance(array, mmap.mmap) or (isinstance(array, np.ndarray) and is_mapped(array.base))
+
+
 def fits_in_memory(X: np.ndarray, limit: int | None, spherical: bool) -> bool:
-    need = len(X) * state_bytes(X, spherical)
+    """A mapped file counts too, since one that the page cache cannot hold is best read ahead, block by block."""
+    need = len(X) * state_bytes(X, spherical) + X.nbytes * is_mapped(X)
     if limit is None and need < _SURELY_FITS:
         return True
-    return len(X) <= MOST_ROWS and need + X.nbytes * track_map(X) <= (limit or available_memory()) * 2 / 3
+    return len(X) <= MOST_ROWS and need <= (limit or available_memory()) * 2 / 3
 
 
 class Streamed(Split):
@@ -53,7 +58,7 @@ class Streamed(Split):
         limit: int | None,
         answer_bytes: int = 0,
     ) -> None:
-        self._X, self._given_limit, self._mapped = X, limit, track_map(X)
+        self._X, self._mapped = X, is_mapped(X)
         self.memory_limit, self.spherical = limit or available_memory(), spherical
         self._state_bytes = state_bytes(X, spherical)
         self._store, self._n_open, self._assigning = Store(self.memory_limit // 8), 0, False
@@ -81,7 +86,7 @@ class Streamed(Split):
 
     def transform(self, centers: np.ndarray) -> np.ndarray:
         answer_bytes = 2 * len(centers) * self.dtype.itemsize
-        shorter = Streamed(self._X, None, self.n_threads, self.wrap, self.spherical, self._given_limit, answer_bytes)
+        shorter = Streamed(self._X, None, self.n_threads, self.wrap, self.spherical, self.memory_limit, answer_bytes)
         return Split.transform(shorter, centers)
 
     def visit(self, question: Callable[[Block], T]) -> Iterator[T]:
@@ -107,8 +112,6 @@ class Streamed(Split):
         if not stays:
             with self._store.holding_rows():
                 block.close()
-        if self._given_limit:
-            release_maps()
         return answer
 
     def _by_row(self, question: Callable[[Block], Sequence[np.ndarray]]) -> list[np.ndarray]:
