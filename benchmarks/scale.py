@@ -27,6 +27,7 @@ from harness import Contenders, best_time, print_row
 from kentroid import KMeans
 
 K, ITERATIONS, CHUNK = 64, 20, 500_000
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 STREAMED = {  # name: (a function that makes the rows, k, the limit)
     "blobs 4M × 32": (lambda: np.concatenate([chunk(seed) for seed in range(8)]), K, "200MB"),
     "map 16M × 2": (lambda: workloads.blobs(16_000_000, 2, 100, 30.0, np.float64), 100, "200MB"),
@@ -125,7 +126,7 @@ def two_workers():
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *role, *common],
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
             )
             stack.callback(process.wait)
             stack.callback(process.kill)
@@ -176,7 +177,9 @@ def time_driver(address, n_chunks):
     counts = {"bytes": 0, "passes": 0}
 
     def count(owner, name, what, amount):
-        def counted(*arguments, original=getattr(owner, name)):
+        original = getattr(owner, name)
+
+        def counted(*arguments):
             result = original(*arguments)
             counts[what] += amount(result)
             return result
