@@ -101,7 +101,7 @@ def test_other_kinds_of_pixel(tmp_path, image, name, code):
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(command, tmp_path, arguments, message):
-    Image.fromarray(NOISE).save("a.png")
+    Image.fromarray(np.dstack([NOISE[..., :3], np.uint8(255) * (NOISE[..., 3] > 9)])).save("a.png")
     Image.new("RGBA", (2, 2)).save("clear.png")
     (tmp_path / "text.png").write_text("hello")
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:2000])

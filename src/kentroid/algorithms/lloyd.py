@@ -60,9 +60,12 @@ def lloyd(
         if repaired is None and n_iter and (settled or tally.changed == 0):
             # scikit-learn counts the assignment that finds no change as an iteration.
             return Clustering(centers, tally, n_iter + (not settled), converged=True)
-        centers, shift = means(data, *(repaired or (centers, tally)))
+        last, (centers, shift) = centers, means(data, *(repaired or (centers, tally)))
         settled = repaired is None and shift <= least_shift
         tally = data.assign(centers)
+        if (settled or tally.changed == 0) and _came_from_afar(centers - last, tally):
+            centers = means(data, centers, tally)[0]
+            tally = data.assign(centers)
         n_iter += 1
 
 
@@ -86,6 +89,12 @@ def total_error(centers: np.ndarray, tally: Tally) -> float:
     error = float(tally.errors.sum())
     # Centres far from all rows leave only rounding noise, which must not pass for variance.
     return error + between if error + between > 1e-12 * error else 0.0
+
+
+def _came_from_afar(moves: np.ndarray, tally: Tally) -> bool:
+    """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
+    far = np.einsum("ij,ij,i->i", moves, moves, tally.weights) > 1e12 * tally.errors
+    return np.count_nonzero(tally.errors[far]) > 0
 
 
 def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, Tally] | None:

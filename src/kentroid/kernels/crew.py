@@ -39,7 +39,7 @@ _BOARD, _SEAT, _HEADS, _START, _COUNT, _VICTIM, _VISITED, _ALONE = range(8)  # T
 _PATIENCE = 4000  # Looks at the board before a helper leaves: about a millisecond.
 _WORTH_A_SEAT = 4_000  # Nanoseconds of work
 _WORTH_WAKING = 25_000
-_LONGEST_CALL = 4e7  # Ctrl-C waits for the running kernel.
+_LONGEST_CALL = 2e7  # Ctrl-C waits for the running kernel.
 _WORD, _CELLS = ir.IntType(64), types.CPointer(types.int64)
 _ENTRY_TYPE = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])
 

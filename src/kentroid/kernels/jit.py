@@ -1,16 +1,17 @@
 """Compile kernels once, with one signature each, and keep them on disk.
 
 A `@kernel` is called from Python. Its annotations are its signature, it releases the GIL, and it cannot allocate.
-An `@inline` function is called from kernels only.
+An `@inline` or `@section` function is called from kernels only. Numba mistypes `:=` in them.
 """
 
 import contextlib
 import functools
+import gc
 import hashlib
 import pickle
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
@@ -94,6 +95,18 @@ def _announce() -> None:
         print("kentroid: compiling for this CPU. This takes a few seconds, once.", file=sys.stderr)
 
 
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Collecting takes a sixth of Numba's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Kernel:
     """A function that is loaded or compiled on its first call."""
 
@@ -126,7 +139,8 @@ class Kernel:
             dispatcher.add_overload(cached)
         else:
             _announce()
-            dispatcher.compile(signature)
+            with _no_garbage_collection():
+                dispatcher.compile(signature)
         dispatcher.disable_compile()
         self._call = dispatcher
         Kernel.unloaded.remove(self)

@@ -45,6 +45,7 @@ _PAIRS = TILE * LANES
 _NO_KEY = 0x7F000000  # A key is a score's bits with the slot in the lowest ones, so integer order finds both at once.
 _OUTWARD = 2.0**-22
 _LONGEST_DRIFT = 1e12
+NO_TRAIL = 1e30  # A drift that voids any bounds, even zeros.
 
 
 class Groups(NamedTuple):

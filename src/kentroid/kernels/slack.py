@@ -6,6 +6,8 @@ is the tighter one when centres are short: the squared distance moves by the row
 times the centre's length.
 """
 
+import math
+
 from numpy import float32
 
 from kentroid.kernels.codes import ERRORS, EXCESSES, NORMS, UNKNOWN, Codes
@@ -22,13 +24,13 @@ WORST, RELATIVE, LONGEST, FLOOR, ROUNDING, PACKING = range(6)
 def measure_slack(centers: Codes, k: int, n_features: int, slot_bits: int, slack: F32) -> None:
     worst = relative = longest = 0.0
     for j in range(k):
-        length, error = centers.measures[NORMS, j] ** 0.5, centers.measures[ERRORS, j]
+        length, error = math.sqrt(centers.measures[NORMS, j]), centers.measures[ERRORS, j]
         worst, longest = max(worst, error), max(longest, length)
         if length > 2.0**-55:  # The floor covers shorter centres.
             relative = max(relative, error / length)
     slack[WORST], slack[RELATIVE], slack[LONGEST] = worst, relative * 1.01, longest * 1.01
     slack[FLOOR] = 2.0**-48 if worst < UNKNOWN / 2 else UNKNOWN
-    slack[ROUNDING], slack[PACKING] = (n_features / 16 + 24) * 2.0**-24, 2.0 ** (slot_bits - 23)
+    slack[ROUNDING], slack[PACKING] = (n_features / 16 + 24) * 2.0**-24, (1 << slot_bits) * 2.0**-23
 
 
 @inline

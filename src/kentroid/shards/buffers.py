@@ -37,6 +37,16 @@ def per_row(shape: Any, dtype: Any, allocate: Callable[[Any, Any], np.ndarray] =
     return store(int(np.prod(shape)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
 
+def copy_into(target: np.ndarray, source: Any, n_threads: int) -> np.ndarray:
+    """`target[:] = source` for one number a row, on all threads."""
+    if len(target) < 1 << 18:
+        target[:] = source
+    else:
+        source = np.broadcast_to(source, target.shape)
+        run_ranges(lambda start, stop: np.copyto(target[start:stop], source[start:stop]), len(target), 0.2, n_threads)
+    return target
+
+
 def relabel(labels: np.ndarray, new_labels: np.ndarray, n_threads: int) -> None:
     """Replace each label by `new_labels[label]`, in place."""
     table = new_labels.astype(np.int32)

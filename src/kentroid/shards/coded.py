@@ -48,16 +48,16 @@ class CodedRows:
         Codes are kept for as many rows as fit beside `reserved_bytes` a row. The others are coded on each use.
         """
         n, d = self.X.shape
+        length = multiple * self.n_threads * max(1, _PIECE_BYTES // (multiple * (4 * self.depth + 32)))
         if self._stored is None:
             share = 0 if not self._keep else 1 if d < 128 else (self._budget - reserved_bytes) / (4 * self.depth)
-            count = n if share >= 1 else int(n * max(share, 0)) // ROUND_ROWS * ROUND_ROWS
+            count = n if share >= 1 else max(0, int(n * share) - length) // ROUND_ROWS * ROUND_ROWS
             words, measures = per_row((count, self.depth), np.int32), per_row((4, count + 64), np.float32, np.zeros)
             self._stored = self.encode(self.X, 0, count, Codes(words, measures, self.bytewise))
         stored = len(self._stored.words)
         if stored := stored if stored == n else stored // multiple * multiple:
             yield 0, stored, self._stored
         if stored < n:
-            length = multiple * self.n_threads * max(1, _PIECE_BYTES // (multiple * (4 * self.depth + 32)))
             codes = self.blank(min(length, n - stored))
             for first in range(stored, n, length):
                 count = min(length, n - first)

@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.kernels.exact import as_rows, label_directly, labelled_distances
 from kentroid.kernels.grid import MOST_FEATURES
 from kentroid.kernels.lanes import Frame
-from kentroid.shards.buffers import per_row
+from kentroid.shards.buffers import copy_into, per_row
 from kentroid.shards.coded import CodedRows
 from kentroid.shards.distances import all_distances
 from kentroid.shards.frame import frame_of, refuse_unusable
@@ -20,7 +20,7 @@ from kentroid.shards.wide import WideAssigner
 
 
 def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
-    """ "sorted", "narrow" or "wide": whichever should be fastest for a whole fit, or for one assignment."""
+    """Whichever of "sorted", "narrow" and "wide" should be fastest for a whole fit, or for one assignment."""
     brute_force = row_cost(d, k)
     if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.5):
         return "sorted"
@@ -80,7 +80,11 @@ class DenseShard(HostShard):
 
     def labels(self) -> np.ndarray:
         labels = self._assigner.labels_by_row()
-        return labels.copy() if labels is self._assigner.labels else labels
+        return (
+            copy_into(np.empty(self.n_rows, np.int32), labels, self.n_threads)
+            if labels is self._assigner.labels
+            else labels
+        )
 
     def predict(self, centers: np.ndarray) -> np.ndarray:
         n, d = self.X.shape

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.kernels.crew import crew_size, run_shared
 from kentroid.kernels.exact import BATCH, STEP, Rows
 from kentroid.kernels.ledger import HEADS, UNBOOKED, Books, balance, book_moves
-from kentroid.shards.buffers import NO_WEIGHTS, aligned_zeros, per_row, relabel
+from kentroid.shards.buffers import NO_WEIGHTS, aligned_zeros, copy_into, per_row, relabel
 from kentroid.shards.protocol import Tally
 
 _MOST_PARTS = 1024
@@ -25,10 +25,9 @@ class Ledger:
         self._books = Books(
             per_row((self._parts * k, HEADS + padded), np.float64, aligned_zeros),
             per_row((k, padded), np.float64, aligned_zeros),
-            per_row(n_rows, np.int32),
+            copy_into(per_row(n_rows, np.int32), UNBOOKED, n_threads),
             NO_WEIGHTS if weights is None else weights,
         )
-        self._books.booked.fill(UNBOOKED)
         self._opened = False
         self._batches, self._batch_cost = -(-k // BATCH), min(k, BATCH) * (self._parts + 2) * (padded + HEADS) / 16
 
@@ -65,5 +64,5 @@ class Ledger:
         items = parts * ranges
         moved = run_shared(book_moves, items, cost / items, self._n_threads, self._rows, books, labels, ranges)
         if ranges > 1:
-            np.copyto(books.booked, labels)
+            copy_into(books.booked, labels, self._n_threads)
         return moved

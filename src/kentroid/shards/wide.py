@@ -4,20 +4,31 @@ import numpy as np
 
 from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import BATCH, as_rows
-from kentroid.kernels.panels import LARGEST_BLOCK, MOST_GROUPS, RANKED_BITS, SPAN, Groups, assign_panels, measure_drift
+from kentroid.kernels.panels import (
+    LARGEST_BLOCK,
+    MOST_GROUPS,
+    NO_TRAIL,
+    RANKED_BITS,
+    SPAN,
+    Groups,
+    assign_panels,
+    measure_drift,
+)
 from kentroid.kernels.tile import PANEL
 from kentroid.shards.buffers import aligned_zeros, per_row, relabel
 from kentroid.shards.coded import CodedCenters, CodedRows
 
 _CACHED_BYTES = 400_000  # A block's codes should stay in a core's own cache.
+_GROUPING_FEATURES = 96
 _WORTH_GROUPING = 6_000  # Rows
-_RECHECK_COST, _WIDENING_COST = 3, 6  # For one row, in the time of one bytewise panel.
+_RECHECK_COST, _WIDENING_COST = 5, 6  # For one row, in the time of one bytewise panel.
 
 
 def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
     """An order of the centres in which each run of `size` lies close together: halve along the widest direction."""
     points = centers - centers.mean(axis=0)
-    points = (points / (np.abs(points).max() or 1)).astype(np.float32)
+    points = points[:, np.argsort(np.einsum("ij,ij->j", points, points))[-_GROUPING_FEATURES:]]
+    points = (points / (np.abs(points).max() or 1)).astype(np.float32, order="C")
 
     def split(members: np.ndarray) -> list[np.ndarray]:
         if len(members) <= size:
@@ -63,8 +74,7 @@ class WideAssigner:
         cost = block * (3 + groups.total * panels_in_group * (4 + coded.depth / 4) * max(self._busy_share, 0.15))
         ranked = rechecked = 0
         for first, count, codes in coded.pieces(4 * groups.total):
-            bounds = self._fresh_bounds(count) if self._bounds is None else self._bounds[first * (groups.total + 1) :]
-            labels = self.labels[first : first + count]
+            bounds, labels = self._bounds_from(first, count), self.labels[first : first + count]
             work = run_shared(
                 assign_panels, -(-count // block), cost, coded.n_threads, coded.rows, first, codes, centers,
                 packed.panels, packed.slack, groups, coded.frame.scale, block, bounds, labels,
@@ -89,7 +99,7 @@ class WideAssigner:
         return self.labels
 
     def _follow(self, centers: np.ndarray) -> None:
-        """Work out how far the centres moved. If there is no trail to follow, group them and reset the bounds."""
+        """Work out how far the centres moved. If there is no trail to follow, group them afresh."""
         (k, d), groups, last, self._centers = centers.shape, self._groups, self._centers, centers
         if last is None or run_shared(
             measure_drift, -(-k // BATCH), BATCH * (3 + d / 8), self._coded.n_threads,
@@ -97,11 +107,13 @@ class WideAssigner:
         ):  # fmt: skip
             grouped = self._keep and groups.total > 1 and len(self.labels) >= _WORTH_GROUPING
             self._packed.slots[:k] = slots = group_nearby(centers, 1 << groups.slot_bits) if grouped else np.arange(k)
-            groups.of_center[slots], groups.drift[:] = np.arange(k) >> groups.slot_bits, 0
-            self._bounds = self._fresh_bounds(len(self.labels)) if self._keep else None
+            groups.of_center[slots], groups.drift[:] = np.arange(k) >> groups.slot_bits, NO_TRAIL
 
-    def _fresh_bounds(self, count: int) -> np.ndarray:
-        shape = -(-count // self._block), self._groups.total + 1, self._block
-        bounds = per_row(shape, np.float32, aligned_zeros) if self._keep else aligned_zeros(shape, np.float32)
-        bounds[:, 0] = np.inf
-        return bounds.reshape(-1)
+    def _bounds_from(self, first: int, count: int) -> np.ndarray:
+        """Without `keep`, each piece of rows reuses the first one's space."""
+        width = self._groups.total + 1
+        if self._bounds is None:
+            rows = len(self.labels) if self._keep else count
+            shape = ((rows + -rows % self._block) * width,)
+            self._bounds = per_row(shape, np.float32, aligned_zeros) if self._keep else aligned_zeros(shape, np.float32)
+        return self._bounds[first * width * self._keep :]
