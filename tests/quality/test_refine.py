@@ -1,10 +1,12 @@
 import itertools
 
+import dask.array as da
 import naive
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from kentroid import KMeans
 from kentroid.algorithms.descent import assigned, descend
@@ -30,6 +32,14 @@ def test_obvious_clusters_are_found_on_every_seed(offset, scale, dtype):
     X = ((GRID + offset) * scale).astype(dtype)
     for seed in range(20):
         assert KMeans(25, random_state=seed).fit(X).inertia_ / scale**2 == pytest.approx(915.7, abs=0.3)
+
+
+@pytest.mark.parametrize("convert", [csr_array, lambda X: da.from_array(X, chunks=(130, -1))], ids=["sparse", "Dask"])
+@pytest.mark.parametrize("X", [GRID[:, :1], GRID], ids=["one feature", "two"])
+def test_other_kinds_of_data_reach_the_same_clusters(convert, X):
+    expected = KMeans(25, random_state=0).fit(X).labels_
+    for seed in range(3):
+        np.testing.assert_array_equal(KMeans(25, random_state=seed).fit(convert(X)).labels_, expected)
 
 
 @pytest.mark.parametrize(("d", "gap", "skew"), [(2, 70, 0), (2, 70, 2), (10, 20, 2), (60, 12, 0), (300, 25, 1)])
