@@ -3,13 +3,15 @@
 import os
 import warnings
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions
 
-from kentroid.algorithms.fit import Settings, fit
+from kentroid.algorithms.fit import Settings
+from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.checkpoint import Checkpointed, Journal
 from kentroid.estimators.base import COUNT, CenterEstimator, generator
@@ -42,6 +44,8 @@ class KMeans(CenterEstimator):
     metric : "euclidean" or "cosine", default="euclidean"
         "cosine" is spherical k-means: rows and centres are scaled to length 1, in `predict` too. Rows of zeros get
         no weight.
+    size_min, size_max : int or None, default=None
+        The fewest and the most rows of a cluster in `labels_`. `predict` gives the nearest centre regardless.
     refine : "auto" or bool, default="auto"
         "auto" improves a k-means++ start beyond Lloyd's local minimum, within a work budget, and finds the global
         optimum of one feature. True also improves any other start. False is plain Lloyd.
@@ -60,9 +64,9 @@ class KMeans(CenterEstimator):
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
     labels_ : int32 array of shape (n_samples,)
-        Each row's nearest centre.
+        Each row's nearest centre, as far as size limits allow.
     inertia_ : float
-        The weighted sum of squared distances to the nearest centres.
+        The weighted sum of squared distances from the rows to their centres.
     n_iter_ : int
     n_clusters_ : int
     steps_ : list of (iteration, centers, sse)
@@ -76,6 +80,8 @@ class KMeans(CenterEstimator):
         "n_clusters": [COUNT, StrOptions({"auto"})],
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "size_min": [None, Interval(Integral, 0, None, closed="left")],
+        "size_max": [None, COUNT],
         "refine": [StrOptions({"auto"}), "boolean"],
         "memory_limit": [None, int, float, np.integer, str],
         "checkpoint": [None, str, os.PathLike],
@@ -97,6 +103,8 @@ class KMeans(CenterEstimator):
         copy_x: bool = True,
         algorithm: str = "lloyd",
         metric: str = "euclidean",
+        size_min: int | None = None,
+        size_max: int | None = None,
         refine: bool | str = "auto",
         n_threads: int | None = None,
         memory_limit: float | str | None = None,
@@ -114,6 +122,8 @@ class KMeans(CenterEstimator):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.size_min = size_min
+        self.size_max = size_max
         self.refine = refine
         self.n_threads = n_threads
         self.memory_limit = memory_limit
@@ -125,10 +135,10 @@ class KMeans(CenterEstimator):
         """Cluster the rows of `X`. `y` is ignored."""
         data, settings, rng = self._begin(X, sample_weight)
         if isinstance(self.n_clusters, str):
-            return self._adopt(data, sweep(data, rng=rng, settings=settings).clustering())
+            return self._adopt(*sweep(data, rng=rng, settings=settings).within(self._limits()))
         if self.n_clusters == 1 and self.algorithm == "elkan":
             warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2)
-        clustering = fit(data, self._checked_k(data), settings, rng)
+        data, clustering = fit_within(data, self._checked_k(data), self._limits(), settings, rng)
         if self.verbose and clustering.converged:
             reason = f"center shift is within tolerance {self.tol}" if self.tol else "strict convergence"
             print(f"Converged at iteration {clustering.n_iter}: {reason}.")
@@ -139,6 +149,8 @@ class KMeans(CenterEstimator):
         self._validate_params()
         X = self._checked(X, reset=True)
         data = self._open(X, sample_weight)
+        if any(limits := self._limits()):
+            limits.check(data, None if isinstance(self.n_clusters, str) else self.n_clusters)
         init, n_init = self._starts(X, 10)
         callback = self._report if self.verbose else self.callback
         settings = Settings(init, n_init, self.max_iter, self.tol, callback, self.record, self.refine)
@@ -149,6 +161,9 @@ class KMeans(CenterEstimator):
         seed = int(self.random_state if fixed else generator(self.random_state).integers(2**63))
         journal = Journal(self.checkpoint, data, seed)
         return Checkpointed(data, journal), settings, generator(seed if fixed else journal.seed)
+
+    def _limits(self) -> Limits:
+        return Limits(self.size_min, self.size_max)
 
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
         self._keep_centers(clustering.centers, data.dtype)

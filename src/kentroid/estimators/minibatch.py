@@ -118,7 +118,7 @@ class MiniBatchKMeans(CenterEstimator):
         """Learn from the rows of `X` as one batch. `y` is ignored."""
         if hasattr(self, "_memory"):
             data = self._open_new(X, sample_weight)
-            centers, memory, dtype = self._centers(), self._memory, self.cluster_centers_.dtype
+            centers, memory, dtype = self._centers(), Memory(**self._memory), self.cluster_centers_.dtype
         else:
             data, centers, memory, _ = self._begin(X, sample_weight)
             dtype = data.dtype
@@ -139,7 +139,7 @@ class MiniBatchKMeans(CenterEstimator):
 
     def _adopt(self, data: Shard, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> Self:
         self._keep_centers(centers, dtype)
-        self._memory, self.n_steps_ = memory, memory.n_steps
+        self._memory, self.n_steps_ = vars(memory), memory.n_steps  # As plain values, which `save` can store.
         if self.compute_labels:
             self.inertia_ = float(data.assign(self._centers()).errors.sum())
             self.labels_ = data.labels()

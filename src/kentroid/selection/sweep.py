@@ -9,6 +9,7 @@ import numpy as np
 
 from kentroid.algorithms.descent import descend, final_steps
 from kentroid.algorithms.fit import Settings, fit, refined_run, run
+from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.algorithms.numbering import numbered
 from kentroid.algorithms.seeding import next_seed
@@ -70,6 +71,13 @@ class Sweep:
         else:
             self._finished[k] = numbered(self._data, self._finish(int(k)))
         return self._finished[k]
+
+    def within(self, limits: Limits, k: int | None = None) -> tuple[Shard, Clustering]:
+        """Like `clustering`, with the shard that holds its labels. Limits move the chosen k to the nearest possible."""
+        if not any(limits):
+            return self._data, self.clustering(k)
+        k = limits.nearest_k(self._data, self.k) if k is None else k
+        return fit_within(self._data, k, limits, self._settings, self._rng(k))
 
     def _settle(self, centers: np.ndarray) -> Clustering:
         rough = descend(self._summary, centers, _QUICK_ITERATIONS)

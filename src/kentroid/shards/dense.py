@@ -72,6 +72,9 @@ class DenseShard(HostShard):
             weights = weights.take(order, out=per_row(self.n_rows, np.float64), mode="clip")
         return Ledger(self._assigner.rows, weights, self.n_rows, k, self.n_threads)
 
+    def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:
+        return Ledger(self._rows, self.weights, self.n_rows, len(centers), self.n_threads).tally(labels, centers)
+
     def renumber(self, order: np.ndarray) -> None:
         if self._ledger is not None:
             self.centers = self.centers[order]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from kentroid.kernels.threads import run_tasks, threads_worth
-from kentroid.shards.protocol import Picks
+from kentroid.shards.protocol import Picks, Tally
 
 _PART = 1 << 16  # Rows handled at once. It is fixed, so that no result depends on the thread count.
 
@@ -44,6 +44,10 @@ class HostShard(ABC):
     @abstractmethod
     def squared_distances(self, first: int, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
         """From the rows that begin at `first` to the centres that `labels` names."""
+
+    @abstractmethod
+    def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:
+        """The clusters that any labels make, without touching what `assign` remembers."""
 
     def in_memory(self) -> Self:
         return self

@@ -54,9 +54,7 @@ class Shard(Protocol):
     n_features: int
     dtype: np.dtype
     n_threads: int
-    spherical: (
-        bool  # The metric is cosine: rows were opened at length 1, and `means` keeps the centres so. Samples too.
-    )
+    spherical: bool  # For cosine: rows were opened at length 1, and `means` keeps the centres so. Samples inherit it.
 
     def assign(self, centers: np.ndarray) -> Tally:
         """Give each row its nearest centre, the lowest on a tie, and remember it.

@@ -71,9 +71,9 @@ class SparseShard(HostShard):
         moved = labels != self._labels if len(self._labels) and len(centers) == len(self.centers) else labels >= 0
         changed = np.count_nonzero(moved if self.weights is None else moved & (self.weights > 0))
         self._labels, self.centers = labels, centers
-        return self.tally(labels, centers, int(changed))
+        return self.tally(labels, centers)._replace(changed=int(changed))
 
-    def tally(self, labels: np.ndarray, centers: np.ndarray, changed: int) -> Tally:
+    def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:
         (k, d), squares = centers.shape, self._squares(centers)
         members = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # Small integers sort by radix.
         sizes = np.bincount(labels, minlength=k)
@@ -92,7 +92,7 @@ class SparseShard(HostShard):
             spare.append(sums)
 
         run_tasks(sum_cluster, k, threads_worth(self.n_rows * self._row_size + k * d, self.n_threads))
-        return Tally(offsets, totals[0], totals[1], changed)
+        return Tally(offsets, totals[0], totals[1], self.n_rows)
 
     def renumber(self, order: np.ndarray) -> None:
         if len(self._labels):

@@ -8,7 +8,6 @@ import numpy as np
 
 from kentroid.estimators.kmeans import KMeans
 from kentroid.selection.sweep import Sweep, sweep
-from kentroid.shards.protocol import Shard
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,8 +34,8 @@ class Choice:
         An array for each of "sse", "silhouette", "calinski_harabasz", "davies_bouldin" and "gap", made when first read.
     """
 
-    def __init__(self, found: Sweep, data: Shard, template: KMeans) -> None:
-        self._sweep, self._data, self._template = found, data, template
+    def __init__(self, found: Sweep, template: KMeans) -> None:
+        self._sweep, self._template = found, template
         self.k, self.elbow, self.runner_up = found.k, found.elbow, found.runner_up
         self.ks, self.sse, self.estimated = found.ks, found.sse, found.estimated
         self.clustered, self.explanation = found.clustered, found.explanation
@@ -47,8 +46,8 @@ class Choice:
 
     def model(self, k: int | None = None) -> KMeans:
         """A `KMeans` fitted to all the rows, with `k` clusters: by default the chosen number."""
-        clustering = self._sweep.clustering(k)
-        return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(self._data, clustering)
+        data, clustering = self._sweep.within(self._template._limits(), k)
+        return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(data, clustering)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
@@ -87,4 +86,4 @@ def choose_k(
     """
     template = KMeans("auto", random_state=random_state, **options)
     data, settings, rng = template._begin(X, sample_weight)
-    return Choice(sweep(data, ks, rng=rng, settings=settings), data, template)
+    return Choice(sweep(data, ks, rng=rng, settings=settings), template)
