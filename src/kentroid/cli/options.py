@@ -46,6 +46,9 @@ READING = {
 FITTING = {
     "seed": _option(int, "--seed", "N", "The random seed. The default is 0, so that a run repeats."),
     "max_k": _option(int, "--max-k", "N", "The largest k to try when choosing."),
+    "metric": _option(Literal["euclidean", "cosine"], "--metric", None, "Cosine compares the rows' directions."),
+    "size_min": _option(int, "--min-size", "N", "The fewest rows that a cluster may have."),
+    "size_max": _option(int, "--max-size", "N", "The most rows that a cluster may have."),
     "init": _option(Literal["k-means++", "random"], "--init", None, "How to pick the starting centres."),
     "n_init": _option(int, "--n-init", "N", "How many starts to try."),
     "max_iter": _option(int, "--max-iter", "N", "The most iterations of one start."),

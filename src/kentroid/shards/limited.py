@@ -44,7 +44,7 @@ class LimitedShard(HostShard):
         changed = labels != self._labels
         self._labels, self.centers = labels, centers
         changes = np.count_nonzero(changed if self.weights is None else changed & (self.weights > 0))
-        return self.tally(labels, centers)._replace(changed=changes)
+        return self.tally(labels, centers)._replace(changed=int(changes))
 
     def _rank(self, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cheapest cluster at today's prices, and how much more its second costs."""

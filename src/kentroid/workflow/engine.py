@@ -1,21 +1,28 @@
 """The options of the fit itself, and the one place where a table's features meet the numeric core."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from kentroid.algorithms.fit import Settings, fit
+from kentroid.algorithms.fit import Settings
+from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
+from kentroid.data.arrays import dense_rows, float_type
 from kentroid.data.opening import open_data
 from kentroid.kernels.threads import usable_threads
 from kentroid.selection.sweep import Sweep, sweep
+from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import Shard
-from kentroid.tables.scratch import Scratch
+from kentroid.shards.sphere import unit_rows
+from kentroid.tables.options import Choices
+from kentroid.tables.result import Decision
+from kentroid.tables.scratch import Scratch, blocks
 
 Progress = Callable[[str], None]
 MAX_SWEEP = 1000
+_LEAST = {"seed": 0, "max_k": 1, "n_init": 1, "max_iter": 1, "size_min": 0, "size_max": 1, "n_threads": 1}
 
 
 def silent(_stage: str) -> None:
@@ -39,11 +46,14 @@ class Engine:
     init: str = "k-means++"
     n_init: int = 1
     max_iter: int = 300
+    metric: str = "euclidean"
+    size_min: int | None = None
+    size_max: int | None = None
     record: bool = False
     n_threads: int | None = None
 
     def __post_init__(self) -> None:
-        for name, least in {"seed": 0, "max_k": 1, "n_init": 1, "max_iter": 1, "n_threads": 1}.items():
+        for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise ValueError(f"{name} must be at least {least}, not {value}")
         if (self.max_k or 0) > MAX_SWEEP:
@@ -52,13 +62,40 @@ class Engine:
     @property
     def saved(self) -> dict[str, Any]:
         """The options that a model must keep, because they change which centre is nearest."""
-        return {}
+        return {} if self.metric == "euclidean" else {"metric": self.metric}
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.size_min, self.size_max)
+
+    def suit(self, choices: Choices) -> Choices:
+        """Standardising would turn the rows' directions, and an outlier that is labelled later could break a limit."""
+        if self.metric == "cosine":
+            return replace(choices, scale=choices.scale or "none", keep_outliers=True)
+        return replace(choices, keep_outliers=True) if any(self.limits) else choices
+
+    def notes(self, outcome: Outcome) -> list[Decision]:
+        notes, k = [], len(outcome.clustering.centers)
+        if self.metric == "cosine":
+            notes.append(Decision("Scaled each row to length 1, so the centres are directions", "--metric"))
+        if outcome.sweep is not None and outcome.sweep.k != k:
+            notes.append(Decision(f"Made {k} clusters, since {outcome.sweep.k} cannot meet the size limits", "-k"))
+        return notes
+
+    def as_seen(self, scaled: np.ndarray, scratch: Scratch) -> np.ndarray:
+        """The rows as the metric sees them, so that pictures and figures agree with the centres."""
+        if self.metric != "cosine":
+            return scaled
+        directions = scratch.array(scaled.shape, float_type(scaled.dtype))
+        for rows in blocks(*scaled.shape):
+            directions[rows] = unit_rows(dense_rows(scaled[rows]), 1)[0]
+        return directions
 
     def scratch(self) -> Scratch:
         return Scratch(n_threads=usable_threads(self.n_threads))
 
     def open(self, scaled: np.ndarray) -> Shard:
-        return open_data(scaled, n_threads=self.n_threads)
+        return open_data(scaled, metric=self.metric, n_threads=self.n_threads)
 
     def settings(self) -> Settings:
         return Settings(init=self.init, n_init=self.n_init, max_iter=self.max_iter, record=self.record)
@@ -66,6 +103,8 @@ class Engine:
     def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent) -> Outcome:
         """Fit k clusters, or choose k if it is None."""
         data, rng, swept = self.open(scaled), np.random.default_rng(self.seed), None
+        if any(self.limits):
+            self.limits.check(data, k)
         if k is None:
             progress("Choosing k")
             ks = None if self.max_k is None else range(1, min(self.max_k, len(scaled)) + 1)
@@ -76,10 +115,13 @@ class Engine:
                 settings=self.settings(),
                 progress=lambda done, total: progress(f"Choosing k: {done} of {total} fits"),
             )
-            clustering = swept.clustering()
+            data, clustering = swept.within(self.limits)
         else:
             progress(f"Fitting {k} clusters to {len(scaled):,} rows")
-            clustering = fit(data, k, self.settings(), rng)
+            data, clustering = fit_within(data, k, self.limits, self.settings(), rng)
+        if isinstance(data, HostShard) and any(self.limits):
+            labels = data.labels()
+            return Outcome(clustering, labels, data.squared_distances(0, labels, clustering.centers), swept)
         labels, squared_distances = data.nearest(clustering.centers)
         return Outcome(clustering, labels, squared_distances, swept)
 

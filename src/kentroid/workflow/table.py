@@ -58,6 +58,7 @@ def _fit(
     if k is not None and k > len(prepared.rows):
         usable = counted(len(prepared.rows), "usable row")
         raise ValueError(f"cannot make {k} clusters: {plan.table.name} has only {usable}")
+    prepared = replace(prepared, scaled=engine.as_seen(prepared.scaled, plan.table.scratch))
     return prepared, engine.cluster(prepared.scaled, k, progress)
 
 
@@ -86,6 +87,8 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         How to read a file, where that should not be found out.
     seed, max_k, init, n_init, max_iter, record, n_threads
         How to fit. `record=True` keeps the steps, for `save_frames` and `save_animation`.
+    metric, size_min, size_max
+        As in `KMeans`. With "cosine", `scale` is "none" by default.
     progress : callable
         Is told each stage, as text.
 
@@ -97,6 +100,7 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
     if k is not None and (not isinstance(k, Integral) or k < 1):
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     reading, choices, engine = _sort_options(options, Reading, Choices, Engine)
+    choices = engine.suit(choices)
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
     plan = make_plan(table, choices, reading.decimal)
@@ -117,7 +121,7 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         few = [replace(column, values=column.values[aside]) for column in plan.features]
         labels, squared_distances = engine.label(recipe.prepare(few, table.scratch).scaled, model.centers)
         labelled.labels[aside], labelled.distances[aside] = labels, np.sqrt(squared_distances)
-    return _explained(plan, model, prepared, outcome, labelled, notes)
+    return _explained(plan, model, prepared, outcome, labelled, notes + engine.notes(outcome))
 
 
 def _explained(
