@@ -14,9 +14,10 @@ if multiprocessing.current_process().name == "MainProcess":
 
 
 def best_time(job, budget=0.6):
-    """The least seconds of `job()`, repeated for about `budget` seconds, and its result."""
+    """The least seconds of `job()`, and its result. It runs for about `budget` seconds, and three times if quick."""
     times = []
-    while sum(times) < budget and len(times) < 200:
+    while (sum(times) < budget and len(times) < 200) or (len(times) < 3 and min(times) < 1):
+        result = None  # Free the last one first.
         began = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - began)

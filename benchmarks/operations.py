@@ -14,7 +14,7 @@ MODULES = "kentroid", "sklearn.cluster"
 
 def _fitted(module, X, start):
     model = importlib.import_module(module).KMeans(len(start), init=start, n_init=1, max_iter=1)
-    return model.fit(np.concatenate([start, X[:1000]]))
+    return model.fit(start)
 
 
 def seeding(module, path, start):

@@ -44,7 +44,13 @@ def assert_tally(tally, X, centers, labels, weights):
 
 @pytest.mark.parametrize(
     ("method", "features"),
-    [("narrow", [1, 2, 3, 9, 40]), ("sorted", [1, 2, 3, 4, 5]), ("wide", [1, 3, 8, 17, 33]), ("wide", [64, 67, 130])],
+    [
+        ("direct", [1, 9, 40]),
+        ("narrow", [1, 2, 3, 9, 40]),
+        ("sorted", [1, 2, 3, 4, 5]),
+        ("wide", [1, 3, 8, 17, 33]),
+        ("wide", [64, 67, 130]),
+    ],
 )
 @given(st.data())
 @settings(max_examples=40)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kentroid import KMeans, kmeans_plusplus
 
 B = col(0, 1, 10, 11)
-WIDTHS = [1, 2, 130]  # Each takes another path. The added features are zero.
+WIDTHS = [1, 2, 3000]  # Each takes another path. The added features are zero.
 
 
 def widened(X, d):

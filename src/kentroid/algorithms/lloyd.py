@@ -94,7 +94,7 @@ def total_error(centers: np.ndarray, tally: Tally) -> float:
 def _came_from_afar(moves: np.ndarray, tally: Tally) -> bool:
     """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
     far = np.einsum("ij,ij,i->i", moves, moves, tally.weights) > 1e12 * tally.errors
-    return np.count_nonzero(tally.errors[far]) > 0
+    return bool(np.count_nonzero(tally.errors[far]))
 
 
 def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, Tally] | None:

@@ -19,6 +19,7 @@ from kentroid.kernels.simd import (
     masked_load,
     operation,
     pointer,
+    prefetch,
     splat,
     store_first,
     total,
@@ -85,22 +86,26 @@ def squared_distance(rows: Any, row: int, center: Pointer) -> float:
 @kernel
 def labelled_distances(rows: Rows, first: int, labels: I32, centers: F64Table, out: F64) -> None:
     """The squared distances from rows `first`, `first` + 1, ... to the centres that `labels` names."""
+    row_bytes = rows.n_features * (8 if rows.double else 4)
     for i in range(len(labels)):
+        for line in range(0, min(row_bytes, 512), 64):
+            prefetch(rows.cells, (first + i) * row_bytes + 2048 + line)
         out[i] = squared_distance(rows, first + i, pointer(centers, labels[i] * rows.n_features))
 
 
 @kernel
 def label_directly(rows: Rows, centers: F64Table, labels: I32) -> bool:
     """For a few rows, any preparation costs more than it saves. Returns whether all distances were ordinary."""
-    ordinary = True
+    ordinary, farthest = True, 0.0
     for row in range(len(labels)):
         nearest, labels[row] = np.inf, 0
         for j in range(len(centers)):
             distance = squared_distance(rows, row, pointer(centers, j * rows.n_features))
+            farthest = max(farthest, distance)
             if distance < nearest:
                 nearest, labels[row] = distance, j
         ordinary &= nearest < 1e200
-    return ordinary
+    return ordinary and 1e-200 < farthest < 1e200
 
 
 @kernel

@@ -1,14 +1,15 @@
 """What each of a panel of candidate seeds would gain, kept up to date as some of them are accepted."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy import float32, float64, int32
 
 from kentroid.kernels.codes import ERRORS, NORMS, Codes
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel
+from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section
 from kentroid.kernels.simd import (
+    Pointer,
     append_lanes,
     bits,
     convert,
@@ -18,6 +19,7 @@ from kentroid.kernels.simd import (
     load_first,
     maximum,
     pointer,
+    prefetch,
     splat,
     sqrt,
     stack,
@@ -29,15 +31,45 @@ from kentroid.kernels.tile import PANEL, SCORES, TILE, Panels, score_tile
 
 BLOCK = 256
 _LISTED = BLOCK + 16
+_AHEAD = 8
 
 
 class Potentials(NamedTuple):
     closest: F64  # Each row's exact squared distance to its nearest seed.
-    weights: F64  # Empty when all are 1.
+    weights: F64  # At most 1, so that float32 holds the gains. Empty when all are 1.
     block_totals: F64  # Weight times distance, summed over each BLOCK of rows.
     helpers: I32  # For each row, one bit for each candidate that may be nearer than its seed.
     gains: F64Table  # (parts, PANEL). Parts are fixed, so the seeds do not depend on the thread count.
     part: int  # Rows in each, a multiple of BLOCK.
+
+
+@section
+def _accept(
+    rows: Any, first: int, size: int, state: Any, slot: int, seed: Pointer, listed: Pointer, old: Pointer
+) -> int:
+    """Give a block's rows the new seed where it is nearer. Lists and counts those, with their old distances."""
+    closest, weights = pointer(state.closest, first), pointer(state.weights, first)
+    row_bytes, asked, count = rows.n_features * (8 if rows.double else 4), 0, 0
+    for i in range(0, size, 64):
+        asked = append_lanes(
+            listed, asked, bits(load_first(state.helpers, first + i, 64, size - i) & 1 << slot != 0), i
+        )
+    if asked == 0:
+        return 0
+    for at in range(-_AHEAD, asked):
+        for line in range(0, min(row_bytes, 512) if at + _AHEAD < asked else 0, 64):
+            prefetch(rows.cells, (first + listed[at + _AHEAD]) * row_bytes + line)
+        if at >= 0:
+            i = listed[at]
+            before, distance = closest[i], squared_distance(rows, first + i, seed)
+            listed[count], old[count], closest[i] = i, before, min(before, distance)
+            count += distance < before
+    potential = splat(0, float64, 32)
+    for i in range(0, size, 32):
+        shares = load_first(closest, i, 32, size - i)
+        potential += shares * load_first(weights, i, 32, size - i) if len(state.weights) else shares
+    state.block_totals[first // BLOCK] = total(potential)
+    return count
 
 
 @kernel
@@ -47,56 +79,53 @@ def update_gains(
     stop: int,
     rows: Rows,
     first_row: int,
-    count: int,
+    n_rows: int,
     codes: Codes,
     state: Potentials,
     panels: Panels,
     slack: F32,
     scale: float,
-    candidates: F64Table,
+    seeds: F64Table,
     accepted: int,
 ) -> int:
-    """Score a new panel of candidates, or accept the one in slot `accepted`, on parts of `count` coded rows."""
+    """Score a new panel of `seeds`, or accept the one in slot `accepted`, on parts of `n_rows` coded rows."""
     closest, helpers = pointer(state.closest, first_row), pointer(state.helpers, first_row)
-    weights, weighted = pointer(state.weights, first_row), len(state.weights) > 0
-    listed, scores, limits = stack(int32, _LISTED), stack(float32, SCORES), stack(float32, BLOCK)
-    stride, squared_scale = codes.measures.shape[1], scale * scale
-    shift, seed = begin(crew, start, stop), pointer(candidates, accepted * rows.n_features)
+    weights, weighted, stride = pointer(state.weights, first_row), len(state.weights) > 0, codes.measures.shape[1]
+    listed, old, scores = stack(int32, _LISTED), stack(float64, BLOCK), stack(float32, SCORES)
+    nearest, limits = stack(float32, BLOCK), stack(float32, BLOCK)
+    shift, seed = begin(crew, start, stop), pointer(seeds, accepted * rows.n_features)
     for part in claimed(shift):
         gains = pointer(state.gains, (first_row // state.part + part) * PANEL)
-        sums = splat(0, float64, PANEL) if accepted < 0 else load(gains, 0, PANEL)
-        for first in range(part * state.part, min(part * state.part + state.part, count), BLOCK):
-            size, wanted = min(BLOCK, count - first), 0
-            for i in range(0, size, 64):
-                helped = load_first(helpers, first + i, 64, size - i) & 1 << max(accepted, 0) != 0
-                wanted = append_lanes(listed, wanted, bits(helped if accepted >= 0 else lane_numbers(64) < size - i), i)
-            if wanted == 0:
-                continue
-            store(listed, wanted, splat(listed[0], int32, TILE))
-            for i in range(0, size if accepted < 0 else 0, 16):  # The largest score that may beat the row's seed.
-                reach = sqrt(convert(load_first(closest, first + i, 16, size - i) * squared_scale, float32))
-                reach += load(codes.measures, ERRORS * stride + first + i, 16) + (slack[WORST] + slack[FLOOR])
-                doubt = load(codes.measures, NORMS * stride + first + i, 16) * (3 * slack[ROUNDING])
-                store(limits, i, fma(reach, reach, doubt) * (1 + 4 * slack[ROUNDING]))
-            for at in range(wanted):
-                if at % TILE == 0:
-                    score_tile(codes, first, pointer(listed, at), panels, 0, scores)
-                row, score = first + listed[at], load(scores, at % TILE * PANEL, PANEL)
-                weight, before = weights[row] if weighted else 1.0, float32(closest[row] * squared_scale)
-                if accepted < 0:
-                    helpers[row] = ~bits(score > limits[at])
-                else:
-                    closest[row] = min(closest[row], squared_distance(rows, first_row + row, seed))
-                    sums = fma(convert(maximum(before - score, 0), float64), -weight, sums)
-                    before = float32(closest[row] * squared_scale)
-                sums = fma(convert(maximum(before - score, 0), float64), weight, sums)
+        if accepted < 0:
+            store(gains, 0, splat(0, float64, PANEL))
+        for first in range(part * state.part, min(part * state.part + state.part, n_rows), BLOCK):
+            size = count = min(BLOCK, n_rows - first)
             if accepted >= 0:
-                potential = splat(0, float64, 32)
-                for i in range(first, first + size, 32):
-                    shares = load_first(closest, i, 32, count - i)
-                    potential += shares * load_first(weights, i, 32, count - i) if weighted else shares
-                state.block_totals[(first_row + first) // BLOCK] = total(potential)
-        store(gains, 0, sums)
+                count = _accept(rows, first_row + first, size, state, accepted, seed, listed, old)
+                if count == 0 or len(seeds) == 1:
+                    continue
+            for i in range(0, size, 16):
+                squares = convert(load_first(closest, first + i, 16, size - i) * (scale * scale), float32)
+                store(nearest, i, squares)
+                if accepted < 0:  # The largest score that may still beat the row's seed.
+                    reach = sqrt(squares) + load(codes.measures, ERRORS * stride + first + i, 16)
+                    reach += slack[WORST] + slack[FLOOR]
+                    doubt = load(codes.measures, NORMS * stride + first + i, 16) * (3 * slack[ROUNDING])
+                    store(limits, i, fma(reach, reach, doubt) * (1 + 4 * slack[ROUNDING]))
+                    store(listed, i, lane_numbers(16) + i)
+            store(listed, count, splat(listed[0], int32, TILE))
+            sums = splat(0, float32, PANEL)
+            for tile in range(0, count, TILE):
+                score_tile(codes, first, pointer(listed, tile), panels, 0, scores)
+                for r in range(min(TILE, count - tile)):
+                    i, score = listed[tile + r], load(scores, r * PANEL, PANEL)
+                    gain = maximum(nearest[i] - score, 0)
+                    if accepted < 0:
+                        helpers[first + i] = ~bits(score > limits[i])
+                    else:
+                        gain -= maximum(float32(old[tile + r] * (scale * scale)) - score, 0)
+                    sums = fma(gain, weights[first + i] if weighted else 1.0, sums)
+            store(gains, 0, load(gains, 0, PANEL) + convert(sums, float64))
     return finish(shift, 0)
 
 

@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kentroid.kernels.exact import as_rows, label_directly, labelled_distances
+from kentroid.kernels.exact import as_rows, labelled_distances
 from kentroid.kernels.grid import MOST_FEATURES
 from kentroid.kernels.lanes import Frame
+from kentroid.shards.assigner import Assigner
 from kentroid.shards.buffers import copy_into, per_row
 from kentroid.shards.coded import CodedRows
 from kentroid.shards.distances import all_distances
@@ -20,7 +21,9 @@ from kentroid.shards.wide import WideAssigner
 
 
 def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
-    """Whichever of "sorted", "narrow" and "wide" should be fastest for a whole fit, or for one assignment."""
+    """Whichever method should be fastest for a whole fit, or for one assignment."""
+    if n * k * (d + 16) < (250_000 if once else 20_000) or (once and n < 8):
+        return "direct"
     brute_force = row_cost(d, k)
     if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.5):
         return "sorted"
@@ -36,7 +39,7 @@ class DenseShard(HostShard):
         super().__init__(X, weights, n_threads)
         self._rows = as_rows(X)
         self._method = ""
-        self._assigner: NarrowAssigner | WideAssigner
+        self._assigner: Assigner
         self._ledger: Ledger | None = None
 
     @cached_property
@@ -59,14 +62,12 @@ class DenseShard(HostShard):
 
     def _prepare(self, k: int) -> Ledger:
         method = choose_method(self.n_rows, self.n_features, k, once=False)
-        if method == "wide":
-            self._assigner = WideAssigner(self._coded, k, keep=True)
-        elif method != self._method and self._method != "sorted":
-            self.__dict__.pop("_coded", None)
-            self._assigner = NarrowAssigner(self.X, self._frame, self.n_threads, sort=method == "sorted", keep=True)
-        else:
-            method = self._method
-        self._method = method
+        # Rows in lanes serve any k, and sorted ones serve it best.
+        if method == "wide" or self._method not in (method, "sorted"):
+            if method != "wide":
+                self.__dict__.pop("_coded", None)
+            self._method = ""  # Until the assigner is whole.
+            self._assigner, self._method = self._new_assigner(method, k, keep=True), method
         order, weights = self._assigner.order, self.weights
         if weights is not None and order is not None:
             weights = weights.take(order, out=per_row(self.n_rows, np.float64), mode="clip")
@@ -74,6 +75,14 @@ class DenseShard(HostShard):
 
     def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:
         return Ledger(self._rows, self.weights, self.n_rows, len(centers), self.n_threads).tally(labels, centers)
+
+    def _new_assigner(self, method: str, k: int, *, keep: bool) -> Assigner:
+        if method == "direct":
+            return Assigner(self.X, self.n_threads)
+        if method == "wide":
+            coded = self._coded if keep else CodedRows(self.X, self._frame, self.n_threads, keep=False)
+            return WideAssigner(coded, k, keep=keep)
+        return NarrowAssigner(self.X, self._frame, self.n_threads, sort=method == "sorted", keep=keep)
 
     def renumber(self, order: np.ndarray) -> None:
         if self._ledger is not None:
@@ -83,27 +92,13 @@ class DenseShard(HostShard):
 
     def labels(self) -> np.ndarray:
         labels = self._assigner.labels_by_row()
-        return (
-            copy_into(np.empty(self.n_rows, np.int32), labels, self.n_threads)
-            if labels is self._assigner.labels
-            else labels
-        )
+        if labels is self._assigner.labels:  # The next assignment would change them.
+            labels = copy_into(np.empty(self.n_rows, np.int32), labels, self.n_threads)
+        return labels
 
     def predict(self, centers: np.ndarray) -> np.ndarray:
-        n, d = self.X.shape
-        if n * (len(centers) + 4) * (d + 16) < 400_000 or n < 8:
-            labels = np.empty(n, np.int32)
-            if not label_directly(self._rows, centers, labels):
-                refuse_unusable(self.X)
-            return labels
-        method = choose_method(n, d, len(centers), once=True)
-        assigner: NarrowAssigner | WideAssigner
-        if method == "wide":
-            assigner = WideAssigner(
-                CodedRows(self.X, self._frame, self.n_threads, keep=False), len(centers), keep=False
-            )
-        else:
-            assigner = NarrowAssigner(self.X, self._frame, self.n_threads, sort=method == "sorted", keep=False)
+        method = choose_method(self.n_rows, self.n_features, len(centers), once=True)
+        assigner = self._new_assigner(method, len(centers), keep=False)
         assigner.update(centers)
         return assigner.labels_by_row()
 

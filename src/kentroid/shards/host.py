@@ -78,7 +78,7 @@ class HostShard(ABC):
         if self.weights is None:
             rng, count = np.random.default_rng(seed), min(count, self.n_rows)
             indices = rng.choice(self.n_rows, count, replace=False)
-            priorities = -np.cumsum(rng.standard_exponential(count) / (self.n_rows - np.arange(count)))
+            priorities = (rng.standard_exponential(count) / np.arange(-self.n_rows, count - self.n_rows)).cumsum()
         else:
 
             def arrivals(part: slice) -> np.ndarray:

@@ -50,7 +50,7 @@ class Ledger:
     def renumber(self, order: np.ndarray) -> None:
         accounts = self._books.accounts.reshape(self._parts, len(order), -1)
         accounts[:], self._books.anchors[:] = accounts[:, order], self._books.anchors[order]
-        relabel(self._books.booked, np.argsort(order), self._n_threads)
+        relabel(self._books.booked, order.argsort(), self._n_threads)
 
     def _book(self, labels: np.ndarray, expected_moves: int) -> int:
         books, n, parts, move_cost = self._books, len(labels), self._parts, 4 + self._rows.n_features / 4

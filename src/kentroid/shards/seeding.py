@@ -20,8 +20,8 @@ class DenseSeeding:
     def __init__(self, coded: CodedRows, weights: np.ndarray | None) -> None:
         self._coded, self._packed, n = coded, CodedCenters(coded, PANEL), len(coded.X)
         closest, part = np.ones(n), ROUND_ROWS * -(-n // (ROUND_ROWS * _MOST_PARTS))
-        totals = np.add.reduceat(closest if weights is None else weights, np.arange(0, n, BLOCK))
-        weights, gains = NO_WEIGHTS if weights is None else weights, np.empty((-(-n // part), PANEL))
+        weights, gains = NO_WEIGHTS if weights is None else weights / weights.max(), np.zeros((-(-n // part), PANEL))
+        totals = np.add.reduceat(weights if len(weights) else closest, np.arange(0, n, BLOCK))
         self._state = Potentials(closest, weights, totals, np.empty(n, np.int32), gains, part)
         self._n_seeds = 0
 
@@ -39,8 +39,9 @@ class DenseSeeding:
         packed.slots[:count], packed.slots[count:] = _SLOTS[:count], -1
         packed.load(self._candidates)
         if not self._n_seeds:
-            self._state.closest[:] = np.inf
-        elif coded.bytewise and 8 * packed.slack[WORST] > self.distances(indices).mean() ** 0.5 * coded.frame.scale:
+            self._state.closest[:], self._state.helpers[:] = np.inf, -1
+            return
+        if coded.bytewise and 8 * packed.slack[WORST] > self.distances(indices).mean() ** 0.5 * coded.frame.scale:
             coded.widen()
             packed.load(self._candidates)
         self._update(-1, 1.0)

@@ -15,13 +15,14 @@ from kentroid.kernels.panels import (
     measure_drift,
 )
 from kentroid.kernels.tile import PANEL
-from kentroid.shards.buffers import aligned_zeros, per_row, relabel
+from kentroid.shards.assigner import Assigner
+from kentroid.shards.buffers import aligned_zeros, per_row
 from kentroid.shards.coded import CodedCenters, CodedRows
 
 _CACHED_BYTES = 400_000  # A block's codes should stay in a core's own cache.
 _GROUPING_FEATURES = 96
 _WORTH_GROUPING = 6_000  # Rows
-_RECHECK_COST, _WIDENING_COST = 5, 6  # For one row, in the time of one bytewise panel.
+_RECHECK_COST, _WIDENING_COST = 3, 6  # For one row, in the time of one bytewise panel.
 
 
 def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
@@ -44,13 +45,12 @@ def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
     return np.concatenate(split(np.arange(len(centers))))
 
 
-class WideAssigner:
+class WideAssigner(Assigner):
     """Keeps bounds for each row and group of centres. Without `keep` it serves one assignment in little memory."""
 
-    order = None
-
     def __init__(self, coded: CodedRows, k: int, *, keep: bool) -> None:
-        self._coded, self.rows, self._keep, (n, d) = coded, coded.rows, keep, coded.X.shape
+        super().__init__(coded.X, coded.n_threads)
+        self._coded, self._keep, (n, d) = coded, keep, coded.X.shape
         slot_bits = PANEL.bit_length() - 1
         while -(-k >> slot_bits) > min(coded.spare_bytes // 4 if keep else 8, MOST_GROUPS):
             slot_bits += 1
@@ -64,7 +64,6 @@ class WideAssigner:
         self._bounds: np.ndarray | None = None
         self._centers: np.ndarray | None = None
         self._busy_share, self._waste = 1.0, 0.0
-        self.labels = per_row(n, np.int32, np.zeros)
 
     def update(self, centers: np.ndarray) -> None:
         coded, packed, groups, n, block = self._coded, self._packed, self._groups, len(self.labels), self._block
@@ -93,16 +92,13 @@ class WideAssigner:
         new_labels, slots = np.argsort(order), self._packed.slots[: len(order)]
         self._centers, self._groups.of_center[:] = self._centers[order], self._groups.of_center[order]
         slots[:] = new_labels[slots]
-        relabel(self.labels, new_labels, self._coded.n_threads)
-
-    def labels_by_row(self) -> np.ndarray:
-        return self.labels
+        super().renumber(order)
 
     def _follow(self, centers: np.ndarray) -> None:
         """Work out how far the centres moved. If there is no trail to follow, group them afresh."""
         (k, d), groups, last, self._centers = centers.shape, self._groups, self._centers, centers
         if last is None or run_shared(
-            measure_drift, -(-k // BATCH), BATCH * (3 + d / 8), self._coded.n_threads,
+            measure_drift, -(-k // BATCH), BATCH * (3 + d / 8), self.n_threads,
             as_rows(centers), last, self._coded.frame.scale, groups.drift,
         ):  # fmt: skip
             grouped = self._keep and groups.total > 1 and len(self.labels) >= _WORTH_GROUPING
