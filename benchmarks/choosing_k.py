@@ -77,7 +77,9 @@ def clouds(options):
     for n in (100, 300, 1000, 10_000, 100_000):
         seeds = range(HELD_OUT, HELD_OUT + (options.seeds or (10 if n <= 1000 else 1)))
         cases = list(product((1, 2, 3, 5, 10, 50), seeds))
-        right = [sum(not choose(mixtures.cloud(kind, n, *case)).clustered for case in cases) for kind in mixtures.CLOUDS]
+        right = [
+            sum(not choose(mixtures.cloud(kind, n, *case)).clustered for case in cases) for kind in mixtures.CLOUDS
+        ]
         print_row(f"{n:,}", *(f"{count} of {len(cases)}" for count in right))
 
 
@@ -95,7 +97,9 @@ def time_sweep(contender, name, n):
 
 
 def speed(options):
-    print_row("Rows", "Data", "Kentroid, s", "scikit-learn, s", "Ratio", "Models' SSE", "Worst error of .sse", header=True)
+    print_row(
+        "Rows", "Data", "Kentroid, s", "scikit-learn, s", "Ratio", "Models' SSE", "Worst error of .sse", header=True
+    )
     contenders = Contenders()
     for n, name in product(options.rows, TIMED):
         ours, models, curve = contenders.run("kentroid", time_sweep, "kentroid", name, n)

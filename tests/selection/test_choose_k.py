@@ -194,3 +194,11 @@ def test_the_plot_shows_the_bends_and_the_groups():
     _, bends, groups = ax.figure.axes
     assert max(bends.patches, key=lambda bar: bar.get_height()).get_center()[0] == pytest.approx(8)
     assert max(bar.get_height() for bar in groups.patches) == 8
+
+
+def test_streamed_data_gets_the_same_k(tmp_path):
+    np.save(tmp_path / "rows.npy", X := naive.blobs(60_000, 8, 5))
+    choice = choose(np.load(tmp_path / "rows.npy", mmap_mode="r"), range(1, 9), memory_limit=3_000_000)
+    assert choice.k == 5
+    assert choice.model().inertia_ == pytest.approx(naive.sse(X, choice.model().cluster_centers_))
+    assert np.nanargmax(choice.scores["silhouette"]) == 4

@@ -91,6 +91,8 @@ def print_sweep(result: TableResult) -> None:
         marks = ", ".join(name for name, marked in (("elbow", sweep.elbow), ("chosen", sweep.k)) if marked == k)
         bar = "#" * round(30 * sse / (max(sweep.sse) or 1))
         _say(f"{k:>4}  {number_text(sse, 6):>12}  {bar}  {marks}".rstrip(), "bold" if k == sweep.k else None)
+    if sweep.estimated:
+        _say("These are estimates from quick fits. A finished fit's SSE can differ by a few percent.")
     _say()
     _print_choice(result)
 

@@ -1,9 +1,11 @@
 """Why a k was chosen: the SSE curve, its bends, and the groups that valleys separate."""
 
 import textwrap
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
 from kentroid.report import canvas, plots
@@ -11,10 +13,15 @@ from kentroid.report.look import INK, MUTED, UNLABELLED, cluster_colours
 from kentroid.selection.sweep import Sweep
 from kentroid.selection.verdict import SHARP
 
+SIZE = (7.6, 7.6)
+
 
 def evidence(sweep: Sweep, ax: Axes | None = None) -> Axes:
     """Draw three panels in the place of `ax`. It becomes the top one, the SSE curve, and is returned."""
-    ax = plots.sse_curve(sweep, ax)
+    if ax is None:
+        ax = canvas.off_screen_axes()
+        cast(Figure, ax.figure).set_size_inches(SIZE)
+    plots.sse_curve(sweep, ax)
     figure, place = ax.figure, ax.get_subplotspec()
     if place is None:  # Axes that were placed by hand have no cell to share.
         return ax
@@ -25,6 +32,8 @@ def evidence(sweep: Sweep, ax: Axes | None = None) -> Axes:
     _groups(groups, sweep)
     groups.set_xlabel(ax.get_xlabel(), color=INK, labelpad=7)
     ax.set_xlabel("")
+    if sweep.estimated:
+        ax.yaxis.label.set_text("Estimated sum of squared errors (SSE)")
 
     canvas.set_title(ax, f"{sweep.k} clusters" if sweep.clustered else "No natural clusters")
     lines = textwrap.wrap(sweep.explanation, 100)

@@ -8,14 +8,15 @@ def explain(verdict: Verdict, k: int, ks: list[int], n_rows: int) -> str:
     groups, at = verdict.groups, verdict.shown_at
     if groups == 1:
         return _without_groups(verdict, k, ks, n_rows)
+    counted = f"at least {groups} groups" if groups > ks[-1] else f"{groups} groups"
     bend = verdict.bends.get(at, 0)
     falls = f"the SSE falls {bend:,.1f} times as fast on reaching k={at} as just after"
     if verdict.reason == "points":
         text = f"The rows are copies of only {groups} different points."
     elif verdict.reason == "bend":
-        text = f"There are {groups} groups: {falls}, though not all have clear valleys of density around them."
+        text = f"There are {counted}: {falls}, though not all have clear valleys of density around them."
     else:
-        text = f"Clear valleys of density separate {groups} groups" + (f", and {falls}." if bend >= SHARP else ".")
+        text = f"Clear valleys of density separate {counted}" + (f", and {falls}." if bend >= SHARP else ".")
     if k != groups:
         return f"{text} Of the k that were asked for, {k} is the nearest."
     if at != k:

@@ -31,10 +31,8 @@ class Valleys:
         centers, k = clustering.centers[clustering.weights > 0], np.count_nonzero(clustering.weights)
         mean_weight = clustering.weights.sum() / grain.n_rows
         totals = clustering.weights[clustering.weights > 0] / mean_weight
-        lines, real, adjacent = _lines(centers, totals, grain.steps, data.n_threads)
-        sums = np.zeros((k, WINDOWS + 1, NEIGHBOURS))
-        distances = as_rows(np.ascontiguousarray(on_host(data.transform(centers))))
-        weigh_windows(distances, grain.weights / mean_weight, lines, np.empty(k + NEIGHBOURS), sums.reshape(k, -1))
+        lines, real, adjacent = lines_between(centers, totals, grain.steps, data.n_threads)
+        sums = weigh(data, centers, grain.weights / mean_weight, lines)
 
         # Weights become numbers of independent rows.
         total, square = np.maximum(sums[:, WINDOWS, :2].T, 1e-300)
@@ -85,7 +83,16 @@ class Valleys:
         return float(dips @ precisions / np.sqrt(2 * precisions.sum()) - _DUG * np.sqrt(len(dips) / 2))
 
 
-def _lines(
+def weigh(data: MemoryShard, centers: np.ndarray, weights: np.ndarray, lines: Lines) -> np.ndarray:
+    """The weight in each window of each line, as (cluster, window, neighbour)."""
+    k = len(centers)
+    sums = np.zeros((k, WINDOWS + 1, NEIGHBOURS))
+    distances = as_rows(np.ascontiguousarray(on_host(data.transform(centers))))
+    weigh_windows(distances, weights, lines, np.empty(k + NEIGHBOURS), sums.reshape(k, -1))
+    return sums
+
+
+def lines_between(
     centers: np.ndarray, totals: np.ndarray, steps: np.ndarray, n_threads: int
 ) -> tuple[Lines, np.ndarray, np.ndarray]:
     """The lines to each centre's nearest others; which are not padding; and which have no centre between the ends."""

@@ -51,12 +51,12 @@ class Choice:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
-        from kentroid.report.evidence import evidence
+        from kentroid.report.evidence import SIZE, evidence
 
         if ax is None:
             from matplotlib import pyplot
 
-            ax = pyplot.figure(figsize=(7.6, 7.6), layout="constrained").add_subplot()
+            ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
         return evidence(self._sweep, ax)
 
     def __repr__(self) -> str:

@@ -49,12 +49,12 @@ class ClusteredTable(TableResult):
         self._save_axes(self.plot(), path)
 
     def save_curve(self, path: PathLike) -> None:
-        """The SSE for each k that was tried."""
-        from kentroid.report import plots
+        """The SSE for each k that was tried, and the evidence for the choice."""
+        from kentroid.report.evidence import evidence
 
         if self.sweep is None:
             raise ValueError("there is no SSE curve, because k was given")
-        self._save_axes(plots.sse_curve(self.sweep), path)
+        self._save_axes(evidence(self.sweep), path)
 
     def save_frames(self, folder: PathLike) -> None:
         from kentroid.report import frames
@@ -87,10 +87,12 @@ class ClusteredTable(TableResult):
             summary["choice"] = {
                 "k": int(self.sweep.k),
                 "elbow": int(self.sweep.elbow),
+                "runner_up": self.sweep.runner_up,
                 "clustered": bool(self.sweep.clustered),
                 "explanation": self.sweep.explanation,
                 "ks": [int(k) for k in self.sweep.ks],
                 "sse": [float(sse) for sse in self.sweep.sse],
+                "estimated": self.sweep.estimated,
             }
         return summary
 
