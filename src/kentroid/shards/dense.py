@@ -25,9 +25,9 @@ def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
     if n * k * (d + 16) < (250_000 if once else 20_000) or (once and n < 8):
         return "direct"
     brute_force = row_cost(d, k)
-    if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 100_000 and brute_force > (12 if once else 1.5):
+    if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 300_000 and brute_force > (14 if once else 1.1 + d / 8):
         return "sorted"
-    if d < 128 and (brute_force < (25 if once else 7) + d / 8 or n * brute_force < 40_000 or d < 4):
+    if d < 128 and (brute_force < (45 - d / 4 if once else 9) + d / 16 or n * brute_force < 120_000 or d < 4):
         return "narrow"
     return "wide"
 
