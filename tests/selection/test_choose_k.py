@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy import sparse
 from sklearn import metrics
 
 import kentroid
@@ -194,6 +195,15 @@ def test_the_plot_shows_the_bends_and_the_groups():
     _, bends, groups = ax.figure.axes
     assert max(bends.patches, key=lambda bar: bar.get_height()).get_center()[0] == pytest.approx(8)
     assert max(bar.get_height() for bar in groups.patches) == 8
+
+
+def test_topics_of_sparse_text_are_found_though_rows_lie_far_from_their_unit_centres():
+    rng, topics = R(0), np.arange(600) % 4
+    own, common = topics[:, None] * 200 + rng.integers(0, 200, (600, 12)), rng.integers(0, 2000, (600, 20))
+    words = sparse.csr_array((np.ones(600 * 32), (np.arange(600).repeat(32), np.c_[own, common].ravel())))
+    choice = choose(words, range(1, 9), metric="cosine")
+    assert (choice.k, choice.clustered) == (4, True)
+    assert np.nanargmax(choice.scores["silhouette"]) == 3
 
 
 def test_streamed_data_gets_the_same_k(tmp_path):

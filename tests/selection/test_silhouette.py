@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn import metrics
 
 from kentroid import silhouette_samples, silhouette_score
@@ -46,6 +47,13 @@ def test_scikit_learn_agrees_and_threads_change_no_bit(metric):
 @pytest.mark.parametrize("X", [np.float32(B + 1e5), B + 1.7e9, np.float32(B * 1e19), np.float32(B * 1e-25), B.tolist()])
 def test_position_and_scale_do_not_matter(X):
     assert silhouette_score(X, [0, 0, 1, 1]) == pytest.approx(0.8997, abs=1e-4)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sparse_rows_give_the_same(metric):
+    X, labels = np.maximum(naive.blobs(700, 30, 3), 0), np.arange(700) % 3
+    found = silhouette_samples(sparse.csr_array(X), labels, metric=metric)
+    np.testing.assert_allclose(found, silhouette_samples(X, labels, metric=metric), atol=1e-7)
 
 
 def test_a_sample_keeps_a_small_cluster_without_overrating_it():

@@ -15,6 +15,8 @@ Progress = Callable[[int, int], None]
 LEAST_RANGE = 12
 _FIRST_RANGE = 40
 _MOST_RANGE = 512
+_SCOUTS = (1.4, 2, 3, 4)  # Times the range.
+_WIDE = 1024  # Among more features centres are dear, and groups stand out even when there are too few centres.
 _FAINT = 1.5  # A valley of this depth proves nothing, but is a reason to look further.
 
 
@@ -60,6 +62,7 @@ class Search:
     def _scout(self, top: int) -> int:
         """The most groups that a few fits beyond `top` hint at. Many groups look like one cloud at a small k."""
         most = self._grain.n_rows / ROWS_PER_CLUSTER
-        ks = {k for times in (4, 3, 2, 1.4) if (k := int(min(times * top, most, _MOST_RANGE))) > top}
+        factors = _SCOUTS if self._data.n_features <= _WIDE else _SCOUTS[:1]
+        ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
         fits = ladder(self._data, ks, self._settle, self._rng) if ks else ()
         return max((Valleys(self._data, fit, self._grain).groups(_FAINT) for _, fit in fits), default=0)

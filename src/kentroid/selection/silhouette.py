@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.opening import host_shard, open_data
+from kentroid.data.opening import open_data
 from kentroid.kernels.threads import run_tasks
 from kentroid.selection.grain import on_host
 from kentroid.selection.sampling import sample_by_cluster
@@ -60,7 +60,7 @@ def silhouettes(data: MemoryShard, rows: np.ndarray, clusters: np.ndarray) -> np
     sums = _Sums(clusters[order], _weights(data, rows))
     parts = [slice(start, min(start + _BLOCK, len(rows))) for start in range(0, len(rows), _BLOCK)]
     pick = data.X.__getitem__ if isinstance(data, HostShard) else data.take
-    blocks = [host_shard(pick(rows[part]), None, 1) for part in parts]
+    blocks = [open_data(pick(rows[part]), n_threads=1) for part in parts]
 
     def measure(first: int, points: np.ndarray, step: int) -> np.ndarray:
         own, other = parts[first], parts[first + step]

@@ -53,8 +53,7 @@ class Sweep:
         self.elbow = elbow(ks, self.sse)
         self.k = nearest if self.clustered else self.elbow
         self.bends = np.array([verdict.bends.get(k, np.nan) for k in ks])
-        others = [k for k in ks if k != self.k and verdict.bends.get(k, 0) > 1]
-        self.runner_up = max(others, key=verdict.bends.__getitem__, default=None)
+        self.runner_up = max((k for k in ks if k != self.k), key=lambda k: verdict.bends.get(k, 0), default=None)
         self.explanation = explain(verdict, self.k, ks, data.n_rows)
 
     @cached_property

@@ -28,7 +28,8 @@ class Valleys:
     """How surely the rows thin out from each cluster's centre to its borders, in standard errors."""
 
     def __init__(self, data: MemoryShard, clustering: Clustering, grain: Grain) -> None:
-        centers, k = clustering.centers[clustering.weights > 0], np.count_nonzero(clustering.weights)
+        centers = _middles(data, clustering)
+        k = len(centers)
         mean_weight = clustering.weights.sum() / grain.n_rows
         totals = clustering.weights[clustering.weights > 0] / mean_weight
         lines, real, adjacent = lines_between(centers, totals, grain.steps, data.n_threads)
@@ -81,6 +82,15 @@ class Valleys:
         # No Gaussian or uniform cloud is thinner at a midpoint than the geometric mean of the ends.
         dips, precisions = np.log(np.sqrt(near * far) / between), 1 / (1 / between + 0.25 / near + 0.25 / far)
         return float(dips @ precisions / np.sqrt(2 * precisions.sum()) - _DUG * np.sqrt(len(dips) / 2))
+
+
+def _middles(data: MemoryShard, clustering: Clustering) -> np.ndarray:
+    """Where each cluster's rows lie. A centre on the sphere can be far outside them, so take their mean."""
+    filled = clustering.weights > 0
+    if not data.spherical:
+        return clustering.centers[filled]
+    means = clustering.centers[filled] + clustering.tally.offsets[filled] / clustering.weights[filled, None]
+    return means.astype(data.dtype).astype(np.float64)
 
 
 def weigh(data: MemoryShard, centers: np.ndarray, weights: np.ndarray, lines: Lines) -> np.ndarray:

@@ -72,7 +72,7 @@ def judge(data: MemoryShard, fits: Fits, grain: Grain) -> Verdict:
     if most in fits and most > 1:
         counts[most] = valleys(most).groups(clear_depth(most))
     shown_at = min((k for k, count in counts.items() if count == most), default=most)
-    if shown_at != most and most in fits and valleys(most).groups(1) == most:
+    if shown_at != most and most in fits and valleys(most).n_solid == most and (bends.get(most, 0) >= _CERTAIN or valleys(most).groups(1) == most):
         shown_at = most
     return Verdict(most, "valleys", shown_at, bends, counts)
 
