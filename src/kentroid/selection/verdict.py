@@ -5,6 +5,7 @@ so fainter valleys do, if they are clear when taken together.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,6 +21,7 @@ STRIDE = 1.3  # Neighbouring k show much the same groups, so fits this far apart
 _BENDS = 4  # The sharpest are looked at too.
 _SLIGHT, SHARP, _CERTAIN = 1.1, 2.0, 8.0  # No single cloud bends by more than about 5.
 _LATER = 8  # A fall of the SSE is compared with this many later ones.
+_LEADING = 0.75  # Of the sharpest bend.
 _FEW_POINTS = 12
 
 
@@ -55,30 +57,42 @@ def judge(data: MemoryShard, fits: Fits, grain: Grain) -> Verdict:
 
     valleys = cache(lambda k: Valleys(data, fits[k], grain))
     sharpest = [k for k in sorted(bends, key=bends.__getitem__, reverse=True)[:_BENDS] if bends[k] > _SLIGHT]
-    counts, most, ceiling = {}, 1, max(n_rows / ROWS_PER_CLUSTER, min(fits))
-    for k in sharpest:
-        if k >= most:
-            counts[k] = valleys(k).groups(clear_depth(k))
-            most = max(most, counts[k])
-    for k in sorted(fits, reverse=True):
-        if most < k <= ceiling:
-            counts[k], ceiling = valleys(k).groups(clear_depth(k)), k / STRIDE
-            most = max(most, counts[k])
-
-    for k in sorted(sharpest, reverse=True):
-        leading = most > 1 and k < 2 * most and bends[k] >= 0.75 * max(b for j, b in bends.items() if j >= min(most, k))
-        if k > most and valleys(k).n_solid > most and _holds(valleys(k), k, bends[k], leading=leading):
+    counts = _clear_groups(valleys, sharpest, sorted(fits, reverse=True), n_rows)
+    most = max(counts.values(), default=1)
+    for k in sorted((k for k in sharpest if k > most), reverse=True):
+        leading = k < 2 * most and bends[k] >= _LEADING * max(bend for j, bend in bends.items() if j >= most)
+        if valleys(k).n_solid > most and _holds(valleys(k), k, bends[k], leading=leading):
             return Verdict(valleys(k).n_solid, "bend", k, bends, counts)
-    if most in fits and most > 1:
-        counts[most] = valleys(most).groups(clear_depth(most))
+
     shown_at = min((k for k, count in counts.items() if count == most), default=most)
-    if shown_at != most and most in fits and valleys(most).n_solid == most and (bends.get(most, 0) >= _CERTAIN or valleys(most).groups(1) == most):
-        shown_at = most
+    if most > 1 and most in fits:
+        own = valleys(most)
+        counts[most] = own.groups(clear_depth(most))
+        if own.n_solid == most and (bends.get(most, 0) >= _CERTAIN or own.groups(1) == most):
+            shown_at = most
     return Verdict(most, "valleys", shown_at, bends, counts)
 
 
+def _clear_groups(
+    valleys: Callable[[int], Valleys], first: list[int], falling: list[int], n_rows: int
+) -> dict[int, int]:
+    """The groups in some of the fits. None with fewer clusters than the groups found so far could show more."""
+    counts: dict[int, int] = {}
+    ceiling = max(n_rows / ROWS_PER_CLUSTER, falling[-1])
+    for k in first:
+        if k >= max(counts.values(), default=1):
+            counts[k] = valleys(k).groups(clear_depth(k))
+    for k in falling:
+        if max(counts.values(), default=1) < k <= ceiling:
+            counts[k], ceiling = valleys(k).groups(clear_depth(k)), k / STRIDE
+    return counts
+
+
 def _holds(valleys: Valleys, k: int, bend: float, *, leading: bool) -> bool:
-    """Whether the clusters at a bend are groups. `leading` says that it is about the sharpest of clustered data."""
+    """Whether the clusters at a bend are groups.
+
+    A `leading` bend is about the sharpest, and adds fewer groups than halving each of the clear ones would.
+    """
     if bend >= _CERTAIN:
         return True
     # The sharper the bend, the less each valley must show; but a border never runs through a peak.
