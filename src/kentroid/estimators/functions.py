@@ -1,15 +1,17 @@
 """scikit-learn's two k-means functions."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import validate_params
 
 from kentroid.algorithms.seeding import plusplus_indices
+from kentroid.algorithms.summary import summarize
 from kentroid.data.opening import open_data
 from kentroid.estimators.base import CONVERSION, COUNT, RANDOM_STATE, generator
 from kentroid.estimators.kmeans import KMeans
+from kentroid.shards.host import HostShard
 
 
 def k_means(
@@ -56,7 +58,7 @@ def kmeans_plusplus(
     """Choose starting centres by greedy k-means++, and return them with their row numbers.
 
     Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and 1 is plain k-means++.
-    `x_squared_norms` is accepted for compatibility.
+    On large data they come from a weighted summary of the rows. `x_squared_norms` is accepted for compatibility.
     """
     data = open_data(check_array(X, **CONVERSION), sample_weight).in_memory()
     assert data is not None
@@ -67,5 +69,9 @@ def kmeans_plusplus(
             f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length of n_samples "
             f"{data.n_rows}."
         )
-    indices = plusplus_indices(data, n_clusters, generator(random_state), n_local_trials)
+    rng = generator(random_state)
+    summary = summarize(data, n_clusters, rng)
+    indices = plusplus_indices(summary, n_clusters, rng, n_local_trials)
+    if summary is not data:
+        indices = cast(HostShard, summary).source_rows[indices]
     return data.take(indices).astype(data.dtype), indices.astype(np.intp)

@@ -25,6 +25,7 @@ def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
 
 class HostShard(ABC):
     centers: np.ndarray  # Of the last assignment.
+    source_rows: np.ndarray  # In a subset, the number that each row had before.
     spherical = False
 
     def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int) -> None:
@@ -105,7 +106,7 @@ class HostShard(ABC):
     def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> Self:
         """These rows with these weights, as a shard of their own."""
         shard = type(self)(self.X[indices], weights, self.n_threads)
-        shard.spherical = self.spherical
+        shard.spherical, shard.source_rows = self.spherical, indices
         return shard
 
     def _top(self, priorities_of: Any, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from kentroid.kernels.contest import LARGEST_BLOCK, SPAN
 from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import BATCH, as_rows
 from kentroid.kernels.panels import (
-    LARGEST_BLOCK,
     MOST_GROUPS,
     NO_TRAIL,
     RANKED_BITS,
-    SPAN,
     Groups,
     assign_panels,
     measure_drift,
@@ -80,7 +79,6 @@ class WideAssigner(Assigner):
             )  # fmt: skip
             rechecked, ranked = rechecked + (work >> RANKED_BITS), ranked + (work & ~(-1 << RANKED_BITS))
         self._busy_share = ranked / (n * groups.total)
-        self.stats = ranked / n, rechecked / n, coded.bytewise
         if coded.bytewise:
             # In units of a bytewise panel: rechecks that 16 bits would spare, less what its panels would add.
             self._waste = max(0, self._waste + (_RECHECK_COST * rechecked - ranked * panels_in_group) / n)
