@@ -133,3 +133,10 @@ def test_seeds_skip_rows_without_weight():
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_choose_k(metric):
     assert choose_k(sparse.csr_array(thinned(400, 40, 4)), metric=metric, random_state=0).k == 4
+
+
+def test_a_centre_is_exactly_zero_where_its_rows_are():
+    X = sparse.random_array((600, 300), density=0.02, format="csr", rng=0)
+    model = KMeans(12, random_state=0, tol=0).fit(X)
+    used = np.array([X[model.labels_ == j].sum(axis=0) > 0 for j in range(12)])
+    np.testing.assert_array_equal(model.cluster_centers_ != 0, used)

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.algorithms.descent import descend
 from kentroid.algorithms.fit import checked_centers
 from kentroid.algorithms.lloyd import means, total_error
+from kentroid.algorithms.refine import FIRST_ITERATIONS, refine
 from kentroid.algorithms.seeding import next_seed, plusplus, random_rows
 from kentroid.algorithms.summary import summary_of_size
-from kentroid.shards.distances import all_distances
-from kentroid.shards.protocol import MemoryShard, Shard
+from kentroid.shards.dense import DenseShard
+from kentroid.shards.host import HostShard
+from kentroid.shards.protocol import MemoryShard, Shard, Tally
 
+_ROWS_TO_REFINE = 8  # For each cluster. A smaller sample says too little about where the centres belong.
 _POOL_CELLS = 1 << 25  # Batches of data that is not in memory come from a sample of this size.
 
 
@@ -46,17 +50,28 @@ def start(
             return plusplus(sample, k, rng) if seeded else random_rows(data, k, rng)
         return checked_centers(init(k) if callable(init) else init, data, k)
 
-    starts = ((centers := candidate(), sample.assign(centers)) for _ in range(n_init))
+    starts = ((centers := candidate(), assign_once(sample, centers)[1]) for _ in range(n_init))
     centers, tally = min(starts, key=lambda pair: pair[1].errors.sum())
+    if seeded and sample.n_rows >= _ROWS_TO_REFINE * k:
+        settled = refine(sample, descend(sample, centers, FIRST_ITERATIONS), rng)
+        centers, tally = settled.centers, settled.tally
     weight = tally.weights.sum()
     return centers, Memory(np.zeros(k), tally.weights / weight), total_error(centers, tally) / weight / data.n_features
+
+
+def assign_once(data: Shard, centers: np.ndarray) -> tuple[Any, Tally]:
+    """Labels and their tally, without the preparations that repay only over many assignments."""
+    if isinstance(data, HostShard):
+        return (labels := data.predict(centers)), data.tally(labels, centers)
+    tally = data.assign(centers)
+    return data.labels(), tally
 
 
 def step(
     batch: Shard, centers: np.ndarray, memory: Memory, ratio: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, float]:
     """Learn from one batch. Returns the new centres, their summed squared moves, and the batch's mean error before."""
-    tally = batch.assign(centers)
+    tally = assign_once(batch, centers)[1]
     if not (weight := tally.weights.sum()):
         return centers, 0.0, 0.0
     memory.counts += tally.weights
@@ -123,16 +138,16 @@ def _reassign(
 ) -> None:
     """Move the centres with under `ratio` times the largest count to random rows, unless they would be missed."""
     counts = memory.counts
-    starved = np.flatnonzero(counts < min(ratio, 1) * counts.max())
-    if not len(starved):
+    busy = counts >= min(ratio, 1) * counts.max()
+    if busy.all():
         return
-    gaps = all_distances(centers[starved], centers, batch.n_threads)
-    gaps[np.arange(len(starved)), starved] = np.inf
+    starved = np.flatnonzero(~busy)
+    gaps = DenseShard(centers[starved], None, batch.n_threads).nearest(centers[busy])[1]
     # A rare group far from all others costs more to lose than a new centre gains by halving an average cluster.
-    losses = np.maximum(counts / counts.sum(), memory.shares)[starved] * gaps.min(axis=1) ** 2
+    losses = np.maximum(counts / counts.sum(), memory.shares)[starved] * gaps
     idle = starved[losses <= error / len(centers) / 4]
     idle = idle[np.argsort(counts[idle], kind="stable")[: (batch.n_rows + 1) // 2]]
     if len(idle):
         rows = batch.draw(len(idle), next_seed(rng)).rows
         idle = idle[: len(rows)]
-        centers[idle], counts[idle], memory.shares[idle] = rows, np.delete(counts, starved).min(), 0
+        centers[idle], counts[idle], memory.shares[idle] = rows, counts[busy].min(), 0

@@ -9,9 +9,12 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from kentroid.algorithms.fit import check_fittable
-from kentroid.algorithms.minibatch import Memory, Stopping, descend_in_batches, start, step
+from kentroid.algorithms.minibatch import Memory, Stopping, assign_once, descend_in_batches, start, step
 from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
+from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import Shard
+
+_MOST_KEPT_CELLS = 1 << 21
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -110,9 +113,14 @@ class MiniBatchKMeans(CenterEstimator):
         centers, error = descend_in_batches(
             data, centers, memory, size, self.reassignment_ratio, stopping, self._rng, print if self.verbose else None
         )
-        self.inertia_ = error * data.total_weight()
+        self._adopt(centers, memory, data.dtype)
         self.n_iter_ = math.ceil(memory.n_steps * size / data.n_rows)
-        return self._adopt(data, centers, memory, data.dtype)
+        if self.compute_labels:
+            self._label(data, centers)
+        else:
+            data.predict(centers[:1])  # Refuses NaN in the rows that no batch drew.
+            self.inertia_ = float(error * data.total_weight())
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the rows of `X` as one batch. `y` is ignored."""
@@ -122,7 +130,17 @@ class MiniBatchKMeans(CenterEstimator):
         else:
             data, centers, memory, _ = self._begin(X, sample_weight)
             dtype = data.dtype
-        return self._adopt(data, step(data, centers, memory, self.reassignment_ratio, self._rng)[0], memory, dtype)
+        centers = step(data, centers, memory, self.reassignment_ratio, self._rng)[0]
+        self._adopt(centers, memory, dtype)
+        if not self.compute_labels:
+            return self
+        centers = centers if dtype == data.dtype else self._centers().copy()
+        if isinstance(data, HostShard) and data.X.size <= _MOST_KEPT_CELLS:
+            # Labelling the batch again costs as much as the step, and few callers look. A copy waits until one does.
+            self._unlabelled = data.subset(np.arange(data.n_rows), data.weights), centers
+        else:
+            self._label(data, centers)
+        return self
 
     def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, np.ndarray, Memory, float]:
         self._validate_params()
@@ -137,10 +155,26 @@ class MiniBatchKMeans(CenterEstimator):
         self._rng = generator(self.random_state)
         return data, *start(data, k, *self._starts(X, 3), self._init_size, self._rng)
 
-    def _adopt(self, data: Shard, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> Self:
+    def _adopt(self, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> None:
         self._keep_centers(centers, dtype)
         self._memory, self.n_steps_ = vars(memory), memory.n_steps  # As plain values, which `save` can store.
-        if self.compute_labels:
-            self.inertia_ = float(data.assign(self._centers()).errors.sum())
-            self.labels_ = data.labels()
-        return self
+        for stale in ("labels_", "inertia_", "_unlabelled"):
+            vars(self).pop(stale, None)
+
+    def _label(self, data: Shard, centers: np.ndarray) -> None:
+        self.labels_, tally = assign_once(data, centers)
+        self.inertia_ = float(tally.errors.sum())
+
+    def _label_last_batch(self) -> None:
+        if pending := vars(self).get("_unlabelled"):
+            self._label(*pending)
+            vars(self).pop("_unlabelled", None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("labels_", "inertia_"):
+            self._label_last_batch()
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._label_last_batch()  # No rows may end up in a saved model.
+        return super().__getstate__()

@@ -11,6 +11,7 @@ from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
 from kentroid.kernels.simd import (
     Pointer,
+    absolute,
     convert,
     fma,
     fold,
@@ -23,6 +24,7 @@ from kentroid.kernels.simd import (
     splat,
     store_first,
     total,
+    where,
 )
 from kentroid.kernels.vector import Vector
 
@@ -131,6 +133,7 @@ def move_centers(
             for t in range(0, d, STEP):
                 center = load_first(old, t, STEP, d - t)
                 mean = center + load_first(offset, t, STEP, d - t) / weight
+                mean = where(absolute(mean) < absolute(center) * 2.0**-51, 0, mean)  # What rounding leaves of a zero.
                 if not double:
                     mean = convert(convert(mean, float32), float64)
                 store_first(new, t, mean, d - t)

@@ -8,7 +8,7 @@ from kentroid.kernels.exact import as_rows, labelled_distances
 from kentroid.kernels.grid import MOST_FEATURES
 from kentroid.kernels.lanes import Frame
 from kentroid.shards.assigner import Assigner
-from kentroid.shards.buffers import copy_into, per_row
+from kentroid.shards.buffers import NO_WEIGHTS, copy_into, per_row
 from kentroid.shards.coded import CodedRows
 from kentroid.shards.distances import all_distances
 from kentroid.shards.frame import frame_of, refuse_unusable
@@ -74,7 +74,11 @@ class DenseShard(HostShard):
         return Ledger(self._assigner.rows, weights, self.n_rows, k, self.n_threads)
 
     def tally(self, labels: np.ndarray, centers: np.ndarray) -> Tally:
-        return Ledger(self._rows, self.weights, self.n_rows, len(centers), self.n_threads).tally(labels, centers)
+        from kentroid.kernels.tally import add_rows  # A plain fit does not wait for it to compile.
+
+        offsets, totals = np.zeros(centers.shape), np.zeros((2, len(centers)))
+        add_rows(self._rows, labels, NO_WEIGHTS if self.weights is None else self.weights, centers, offsets, totals)
+        return Tally(offsets, totals[0], totals[1], self.n_rows)
 
     def _new_assigner(self, method: str, k: int, *, keep: bool) -> Assigner:
         if method == "direct":

@@ -77,11 +77,12 @@ def save(estimator: Any, path: PathLike) -> None:
     parameters = estimator.get_params(deep=False)
     if functions := [key for key, value in parameters.items() if callable(value)]:
         warnings.warn(f"{' and '.join(functions)} cannot be saved, and will load as the default", stacklevel=2)
+    state = estimator.__getstate__()
     content = {
         "kind": "estimator",
         "class": name,
         "parameters": {key: _encode(value) for key, value in parameters.items() if key not in functions},
-        "attributes": {key: _encode(value) for key, value in vars(estimator).items() if key not in parameters},
+        "attributes": {key: _encode(value) for key, value in state.items() if key not in parameters},
     }
     return write_envelope(path, content)
 
