@@ -159,7 +159,7 @@ class MiniBatchKMeans(CenterEstimator):
         self._keep_centers(centers, dtype)
         self._memory, self.n_steps_ = vars(memory), memory.n_steps  # As plain values, which `save` can store.
         for stale in ("labels_", "inertia_", "_unlabelled"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
 
     def _label(self, data: Shard, centers: np.ndarray) -> None:
         self.labels_, tally = assign_once(data, centers)
@@ -168,7 +168,7 @@ class MiniBatchKMeans(CenterEstimator):
     def _label_last_batch(self) -> None:
         if pending := vars(self).get("_unlabelled"):
             self._label(*pending)
-            vars(self).pop("_unlabelled", None)
+            self.__dict__.pop("_unlabelled", None)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("labels_", "inertia_"):
