@@ -15,7 +15,7 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from kentroid import cluster_table
-from kentroid.tables.scratch import Scratch
+from kentroid.data.streamed import is_mapped
 
 HOSTILE = ["<script>alert(1)</script>", "'); DROP TABLE cells; --", '[bold red]"x"[/]', "$\\frac$ {0}", "=1+1"]
 
@@ -170,11 +170,9 @@ def test_an_array_is_not_scaled_and_not_copied(command, tmp_path):
     assert cluster_table(values, 2, columns="1,3").features == ["column1", "column3"]
 
 
-def test_a_table_past_the_memory_budget_goes_to_disk_with_the_same_result(monkeypatch):
+def test_a_table_past_the_memory_budget_goes_to_disk_with_the_same_result():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(140_000, 2)), columns=["a", "b"])
     expected = cluster_table(frame, 2)
-    original = Scratch.array
-    monkeypatch.setattr(Scratch, "array", lambda self, *shape: setattr(self, "_spare", 0) or original(self, *shape))
-    result = cluster_table(frame, 2)
-    assert isinstance(result.scaled, np.memmap)
+    result = cluster_table(frame, 2, memory_limit="20MB")
+    assert is_mapped(result.scaled)
     np.testing.assert_array_equal(result.labels, expected.labels)

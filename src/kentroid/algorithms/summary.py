@@ -17,7 +17,8 @@ def summarize(data: Shard, k: int, rng: np.random.Generator, least_rows: int = _
     As in k-means||, rows are drawn by their squared distance to rough centres, so rare far groups survive.
     """
     ample = max(_ROWS_PER_CLUSTER * k, min(data.n_rows // 16, _AMPLE_CELLS // (data.n_features + 32)))
-    size = max(least_rows, min(ample, _MOST_CELLS // data.n_features), 8 * k)
+    cells = min(_MOST_CELLS, getattr(data, "memory_limit", 2**63) // (8 * data.dtype.itemsize))  # Set if streamed.
+    size = max(least_rows, min(ample, cells // data.n_features), 8 * k)
     return summary_of_size(data, k, rng, size)
 
 

@@ -58,7 +58,7 @@ def fit(
     **options: Any,
 ) -> None:
     """Cluster a table, say what was decided, and explain each cluster."""
-    check_outputs([out, report, plot, animate, model], [file])
+    check_outputs([out, report, plot, animate, model, options["checkpoint"]], [file])
     if frames and frames.exists() and not frames.is_dir():
         raise ValueError(f"--frames needs a folder, and {frames} is a file")
     from kentroid.cli.summary import print_fit
@@ -83,7 +83,7 @@ def elbow(
     **options: Any,
 ) -> None:
     """Print the SSE for each k, and the k that is chosen."""
-    check_outputs([plot], [file])
+    check_outputs([plot, options["checkpoint"]], [file])
     from kentroid.cli.summary import print_sweep
     from kentroid.workflow.table import cluster_table
 

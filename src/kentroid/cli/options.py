@@ -52,9 +52,12 @@ FITTING = {
     "init": _option(Literal["k-means++", "random"], "--init", None, "How to pick the starting centres."),
     "n_init": _option(int, "--n-init", "N", "How many starts to try."),
     "max_iter": _option(int, "--max-iter", "N", "The most iterations of one start."),
+    "checkpoint": _option(Path, "--checkpoint", "FILE", "Keep the fit's progress here, and resume from it."),
+    "scheduler": _option(str, "--scheduler", "ADDRESS", "Fit on this Dask cluster, such as tcp://host:8786."),
 }
 RESOURCES = {
     "n_threads": _option(int, "--threads", "N", "How many cores to use. The default is all."),
+    "memory_limit": _option(str, "--memory", "SIZE", "The most memory to use, such as 4GB. Larger data is streamed."),
 }
 
 

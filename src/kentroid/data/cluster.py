@@ -96,13 +96,13 @@ class Cluster(Placement):
     def _share_out(self) -> bool:
         """Group the chunks into shares. Returns whether they have weights."""
         client = self._client
+        self._shares: list[Future] = []
         chunks = [chunk for chunk in self._load() if chunk.n_rows]
         if not chunks:
             raise ValueError("Expected a table with at least one row, but every chunk is empty.")
         self.n_rows = sum(chunk.n_rows for chunk in chunks)
         workers = client.scheduler_info(n_workers=-1)["workers"]
         homes = client.who_has([chunk.rows for chunk in chunks])
-        self._shares: list[Future] = []
         for address, held in _balanced(
             chunks, homes, {name: info["nthreads"] for name, info in workers.items()}
         ).items():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 
-LEAST_LIMIT = 1 << 20
+LEAST_LIMIT = 10**6
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i)?)?b?", re.IGNORECASE)
 
 
@@ -16,7 +16,7 @@ def parse_size(size: float | str) -> int:
     if isinstance(size, str) and (found := _SIZE.fullmatch(size.strip())):
         count = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index((found[2] or " ").lower())
     if not LEAST_LIMIT <= count < 2**63:
-        raise ValueError(f"A memory limit is a size of more than 1 MB, such as 500MB or 4GB; got {size!r}.")
+        raise ValueError(f"A memory limit is a size of at least 1MB, such as 500MB or 4GB; got {size!r}.")
     return int(count)
 
 

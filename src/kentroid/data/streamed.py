@@ -18,7 +18,6 @@ from kentroid.data.block import Block
 from kentroid.data.memory import available_memory
 from kentroid.data.placement import Split, T, Wrap
 from kentroid.data.store import Store, free_disk
-from kentroid.shards.host import part_length
 from kentroid.shards.protocol import Tally
 
 _AMPLE = 10**9  # Blocks stop growing at this limit, so that results do not follow the memory that happens to be free.
@@ -127,8 +126,7 @@ class Streamed(Split):
 
 def _block_length(X: np.ndarray, private_bytes: int, limit: int) -> int:
     limit = min(limit, _AMPLE)
-    length = max(1, min(limit // 8 // private_bytes, limit // 5 // (private_bytes + X.shape[1] * X.itemsize)))
-    return length - length % part_length(X.shape[1]) or length
+    return max(1, min(limit // 8 // private_bytes, limit // 5 // (private_bytes + X.shape[1] * X.itemsize)))
 
 
 def _read(rows: np.ndarray) -> None:

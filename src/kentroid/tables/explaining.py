@@ -10,7 +10,7 @@ from kentroid.tables.oddities import spread
 from kentroid.tables.planning import Plan
 from kentroid.tables.recipe import Recipe
 from kentroid.tables.result import CategoryShares, Decision
-from kentroid.tables.scratch import blocks
+from kentroid.tables.scratch import blocks, count_labels
 
 _NOTABLE = 0.4  # Standard deviations from the overall mean.
 
@@ -23,7 +23,7 @@ def centers_in_units(recipe: Recipe, scaled: np.ndarray, labels: np.ndarray, cen
         for rows in blocks(*scaled.shape):
             values = recipe.to_units(scaled[rows])
             sums += [np.bincount(labels[rows], values[:, feature], len(centers)) for feature in logged]
-        sizes = np.bincount(labels, minlength=len(centers))[:, None]
+        sizes = count_labels(labels, len(centers))[:, None]
         found[:, logged] = np.where(sizes > 0, sums.T / np.maximum(sizes, 1), found[:, logged])
     # Undoing the scale leaves dust where a mean is exactly 0.
     return np.where(np.abs(found) < 1e-13 * np.abs(found).max(axis=0), 0.0, found)
@@ -99,7 +99,7 @@ def note_rows(labels: np.ndarray, filled: np.ndarray, n_totals: int) -> list[Dec
     if n_filled := int(np.count_nonzero(filled)):
         text = f"Filled gaps in {counted(n_filled, 'row')} with the column's typical value, and flagged them as filled"
         notes.append(Decision(text, "--exclude a column with many gaps"))
-    if n_empty := int(np.count_nonzero(labels < 0)) - n_totals:
+    if n_empty := sum(int(np.count_nonzero(labels[rows] < 0)) for rows in blocks(len(labels))) - n_totals:
         notes.append(Decision(f"Kept {counted(n_empty, 'row')} with no measurements, unlabelled"))
     return notes
 

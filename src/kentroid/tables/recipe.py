@@ -75,10 +75,11 @@ class Recipe:
         dtype = np.float32 if self.single else np.float64
         fill, offset, scale = self._joined("fill"), self._joined("offset"), self._joined("scale")
         rescales = bool(offset.any() or (scale != 1).any())
-        filled, kept = np.zeros(n_rows, bool), np.ones(n_rows, bool)
+        filled, kept = scratch.array((n_rows,), bool), scratch.array((n_rows,), bool)
+        kept[:] = True
         kept[list(without)] = False
         if not rescales and kept.all() and self._is_ready(columns[0], dtype):
-            return Prepared(columns[0].values, np.arange(n_rows), filled)
+            return Prepared(columns[0].values, _positions(kept, scratch), filled)
         scaled, count = scratch.array((n_rows, width), dtype), 0
         for rows in blocks(n_rows, width, max(1 << 17, 2000 * len(self.steps))):
             parts = [step.encode(column, rows).T for step, column in zip(self.steps, columns, strict=True)]
@@ -97,7 +98,7 @@ class Recipe:
                 block /= scale
             scaled[count : count + len(block)] = block
             count += len(block)
-        return Prepared(scaled[:count], np.flatnonzero(kept), filled)
+        return Prepared(scaled[:count], _positions(kept, scratch), filled)
 
     def _is_ready(self, column: Column, dtype: type) -> bool:
         """A clean array needs no copy."""
@@ -121,6 +122,15 @@ class Recipe:
         """The shift of each feature that is a logarithm."""
         shifts = [step.log_shift for step in self.steps for _ in step.fill]
         return {feature: shift for feature, shift in enumerate(shifts) if shift is not None}
+
+
+def _positions(kept: np.ndarray, scratch: Scratch) -> np.ndarray:
+    positions, count = scratch.array((int(np.count_nonzero(kept)),), np.intp), 0
+    for rows in blocks(len(kept)):
+        found = np.flatnonzero(kept[rows]) + rows.start
+        positions[count : count + len(found)] = found
+        count += len(found)
+    return positions
 
 
 def infinity_error(name: str, row: int) -> ValueError:

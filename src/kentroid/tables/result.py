@@ -77,7 +77,7 @@ class TableResult:
     @cached_property
     def fitted_labels(self) -> np.ndarray:
         """(m,) the labels of `scaled`."""
-        return self.labels[self.fitted]
+        return self.labels if len(self.fitted) == len(self.labels) else self.labels[self.fitted]
 
     @cached_property
     def values(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from kentroid.tables.options import Choices
 from kentroid.tables.planning import Plan
 from kentroid.tables.recipe import Recipe, Step, infinity_error
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
+from kentroid.tables.scratch import Scratch, blocks
 
 _FLAG_SCALE = 0.5  # The largest standard deviation that a flag can have.
 
@@ -65,12 +65,13 @@ def _begin_step(column: Column, plan: Plan, logged: bool) -> Step:
     return step
 
 
-def _outliers(step: Step, column: Column, limits: Extent) -> tuple[np.ndarray, np.ndarray]:
+def _outliers(step: Step, column: Column, limits: Extent, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
     if step.log_shift is None:
         return find_outliers(column.values, column.sample, limits)
     low, high = np.log(np.array([limits.low, limits.high]) + step.log_shift)
-    values, sample = np.log(column.values + step.log_shift), np.log(column.sample + step.log_shift)
-    return find_outliers(values, sample, replace(limits, low=low, high=high))
+    values = np.add(column.values, step.log_shift, out=scratch.array(column.values.shape))
+    sample = np.log(column.sample + step.log_shift)
+    return find_outliers(np.log(values, out=values), sample, replace(limits, low=low, high=high))
 
 
 def _set_aside(plan: Plan, steps: list[Step], keep: bool) -> tuple[list[int], list[Decision]]:
@@ -78,7 +79,8 @@ def _set_aside(plan: Plan, steps: list[Step], keep: bool) -> tuple[list[int], li
     far: dict[int, str] = {}
     for step, column in zip(steps, plan.features, strict=True):
         if column.kind == "number":
-            for named, rows in zip((lone, far), _outliers(step, column, plan.limits[column]), strict=True):
+            found = _outliers(step, column, plan.limits[column], plan.table.scratch)
+            for named, rows in zip((lone, far), found, strict=True):
                 named |= {
                     int(row): f"{column.name} = {number_text(column.values[row])} in row {row + 1}" for row in rows
                 }

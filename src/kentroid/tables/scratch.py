@@ -1,6 +1,5 @@
 """Working space for one table: a private folder, a DuckDB connection, and arrays that move to disk when large."""
 
-import math
 import os
 import re
 import shutil
@@ -14,7 +13,12 @@ import duckdb
 import numpy as np
 from numpy.typing import DTypeLike
 
+from kentroid.data.memory import available_memory
+from kentroid.data.store import Store, scratch_folder
+from kentroid.kernels.threads import usable_threads
+
 _BLOCK_CELLS = 1 << 17
+_THREAD_BYTES = 120_000_000  # What each of DuckDB's threads needs for its buffers.
 
 
 def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -26,6 +30,11 @@ def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[s
 def find_rows(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """The positions of the values that pass a test."""
     return np.concatenate([np.flatnonzero(test(values[rows])) + rows.start for rows in blocks(len(values))])
+
+
+def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
+    """The rows in each of k clusters. A label of -1 is in none."""
+    return np.sum([np.bincount(labels[rows] + 1, minlength=k + 1)[1:] for rows in blocks(len(labels), 1, 1 << 20)], 0)
 
 
 def literal(text: object) -> str:
@@ -57,7 +66,7 @@ class Scratch:
     """The folder goes when this object does, or when the process ends. `memory` is in bytes."""
 
     def __init__(self, memory: int | None = None, n_threads: int | None = None) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="kentroid-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="kentroid-", dir=scratch_folder()))
         self._n_files = 0
         weakref.finalize(self, _remove, self.folder, os.getpid())
         config: dict = {
@@ -66,28 +75,21 @@ class Scratch:
             "python_enable_replacements": False,
             "temp_directory": str(self.folder / "spill"),
         }
-        if n_threads:
-            config["threads"] = n_threads
+        # A given limit must leave room for the fit. Without one, the fit takes what is left by then.
+        own, arrays = (memory // 4, memory // 8) if memory else (available_memory() // 3,) * 2
+        own = max(own, _THREAD_BYTES)
+        config |= {"memory_limit": f"{own}B", "threads": min(usable_threads(n_threads), own // _THREAD_BYTES)}
         self.sql = duckdb.connect(config=config)
-        if memory is None:  # DuckDB's default limit is 80% of the machine's or the container's memory.
-            setting = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
-            memory = int(self.sql.execute(setting).fetchall()[0][0])
-        self.sql.execute(f"SET memory_limit = '{memory // 3}B'; SET enable_progress_bar = false")
-        self._spare = memory // 3
+        self.sql.execute("SET enable_progress_bar = false")
+        self._store = Store(arrays)
 
     def path(self, suffix: str = "") -> Path:
         self._n_files += 1
         return self.folder / f"{self._n_files}{suffix}"
 
     def array(self, shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
-        """An empty array: in memory while the budget lasts, and then a memory map."""
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size <= max(self._spare, 1 << 20):
-            self._spare -= size
-            return np.empty(shape, dtype)
-        if size > shutil.disk_usage(self.folder).free:
-            raise ValueError(f"the table fits neither in memory nor in {self.folder.parent}; set TMPDIR to more space")
-        return np.memmap(self.path(), dtype, "w+", shape=shape)
+        """Zeros: in memory while the budget lasts, and then a memory map."""
+        return self._store.zeros(shape, dtype)
 
 
 def _remove(folder: Path, owner: int) -> None:

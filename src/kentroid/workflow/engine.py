@@ -1,7 +1,9 @@
 """The options of the fit itself, and the one place where a table's features meet the numeric core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ from kentroid.algorithms.fit import Settings
 from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.arrays import dense_rows, float_type
+from kentroid.data.checkpoint import Checkpointed, Journal
+from kentroid.data.memory import LEAST_LIMIT, parse_size
 from kentroid.data.opening import open_data
-from kentroid.kernels.threads import usable_threads
+from kentroid.files import PathLike
 from kentroid.selection.sweep import Sweep, sweep
 from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import Shard
@@ -51,6 +55,9 @@ class Engine:
     size_max: int | None = None
     record: bool = False
     n_threads: int | None = None
+    memory_limit: float | str | None = None
+    checkpoint: PathLike | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
@@ -58,6 +65,12 @@ class Engine:
                 raise ValueError(f"{name} must be at least {least}, not {value}")
         if (self.max_k or 0) > MAX_SWEEP:
             raise ValueError(f"--max-k is limited to {MAX_SWEEP:,}; give a larger number of clusters with -k")
+        if self.scheduler is not None and not find_spec("distributed"):
+            raise ValueError("--scheduler needs Dask: pip install 'kentroid[dask]'")
+
+    @property
+    def _memory(self) -> int | None:
+        return None if self.memory_limit is None else parse_size(self.memory_limit)
 
     @property
     def saved(self) -> dict[str, Any]:
@@ -92,17 +105,37 @@ class Engine:
         return directions
 
     def scratch(self) -> Scratch:
-        return Scratch(n_threads=usable_threads(self.n_threads))
+        return Scratch(self._memory, self.n_threads)
 
     def open(self, scaled: np.ndarray) -> Shard:
-        return open_data(scaled, metric=self.metric, n_threads=self.n_threads)
+        limit = self._memory and max(self._memory * 0.6, LEAST_LIMIT)  # The table has the rest.
+        return open_data(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit)
+
+    def for_other_rows(self) -> "Engine":
+        """A checkpoint belongs to the rows that it began with."""
+        return replace(self, checkpoint=None)
+
+    @contextmanager
+    def _placed(self, scaled: np.ndarray) -> Iterator[Shard]:
+        with ExitStack() as stack:
+            if self.scheduler is None:
+                data = self.open(scaled)
+            else:
+                from kentroid.data.remote import on_scheduler
+
+                data = stack.enter_context(on_scheduler(self.scheduler, scaled, self.metric, self.n_threads))
+            yield data if self.checkpoint is None else Checkpointed(data, Journal(self.checkpoint, data, self.seed))
 
     def settings(self) -> Settings:
         return Settings(init=self.init, n_init=self.n_init, max_iter=self.max_iter, record=self.record)
 
     def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent) -> Outcome:
         """Fit k clusters, or choose k if it is None."""
-        data, rng, swept = self.open(scaled), np.random.default_rng(self.seed), None
+        with self._placed(scaled) as data:
+            return self._cluster(data, scaled, k, progress)
+
+    def _cluster(self, data: Shard, scaled: np.ndarray, k: int | None, progress: Progress) -> Outcome:
+        rng, swept = np.random.default_rng(self.seed), None
         if any(self.limits):
             self.limits.check(data, k)
         if k is None:
@@ -122,8 +155,7 @@ class Engine:
         if isinstance(data, HostShard) and any(self.limits):
             labels = data.labels()
             return Outcome(clustering, labels, data.squared_distances(0, labels, clustering.centers), swept)
-        labels, squared_distances = data.nearest(clustering.centers)
-        return Outcome(clustering, labels, squared_distances, swept)
+        return Outcome(clustering, *self.label(scaled, clustering.centers), swept)
 
     def label(self, scaled: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest centre and its squared distance."""

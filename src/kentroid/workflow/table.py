@@ -18,6 +18,7 @@ from kentroid.tables.planning import Plan, make_plan
 from kentroid.tables.recipe import Prepared, Recipe
 from kentroid.tables.result import Decision
 from kentroid.tables.scaling import learn_recipe
+from kentroid.tables.scratch import count_labels, find_rows
 from kentroid.tables.table import Table
 from kentroid.tables.writing import Labelled
 from kentroid.workflow.clustered import ClusteredTable
@@ -40,11 +41,13 @@ def _sort_options(options: dict[str, Any], *groups: Any) -> list[Any]:
 
 
 def _labelled(table: Table, columns: list[Column], prepared: Prepared, found: tuple[Any, Any]) -> Labelled:
-    """Spread the labels and squared distances of the prepared rows over all rows."""
+    """Spread the labels and squared distances of the prepared rows over all rows. The squares become distances."""
     n_rows = len(prepared.filled)
-    labels, distances = np.full(n_rows, -1, np.int32), np.full(n_rows, np.nan)
-    rows = slice(None) if len(prepared.rows) == n_rows else prepared.rows
-    labels[rows], distances[rows] = found[0], np.sqrt(found[1])
+    labels, distances = found[0], np.sqrt(found[1], out=found[1])
+    if len(prepared.rows) < n_rows:
+        labels, distances = table.scratch.array((n_rows,), np.int32), table.scratch.array((n_rows,))
+        labels[:], distances[:] = -1, np.nan
+        labels[prepared.rows], distances[prepared.rows] = found
     commas = any(column.decimal == "," and (column.marks.commas or column.marks.unsure) for column in columns)
     return Labelled(table, labels, distances, prepared.filled, "," if commas else ".")
 
@@ -65,7 +68,7 @@ def _fit(
 def _loners(prepared: Prepared, outcome: Outcome) -> list[int]:
     """The rows that won a cluster to themselves."""
     lone = outcome.clustering.weights <= lone_limit(len(prepared.rows))
-    rows = prepared.rows[lone[outcome.labels]].tolist() if lone.any() else []
+    rows = prepared.rows[find_rows(outcome.labels, lone.take)].tolist() if lone.any() else []
     return rows if len(rows) <= max(1, len(prepared.rows) // 50) else []
 
 
@@ -89,6 +92,8 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         How to fit. `record=True` keeps the steps, for `save_frames` and `save_animation`.
     metric, size_min, size_max
         As in `KMeans`. With "cosine", `scale` is "none" by default.
+    memory_limit, checkpoint, scheduler
+        For large tables: a size such as "4GB", a file to resume from, and a Dask scheduler's address.
     progress : callable
         Is told each stage, as text.
 
@@ -113,7 +118,7 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         text = f"Chose k without outliers that each won a cluster, in row {listing(row + 1 for row in loners)}"
         notes.append(Decision(text, "--keep-outliers", warning=True))
         aside = [*aside, *loners]
-        prepared, outcome = _fit(plan, recipe, aside, k, engine, progress)
+        prepared, outcome = _fit(plan, recipe, aside, k, engine.for_other_rows(), progress)
     progress("Describing the clusters")
     model = TableModel(recipe, outcome.clustering.centers, engine.saved)
     labelled = _labelled(table, plan.features, prepared, (outcome.labels, outcome.squared_distances))
@@ -129,7 +134,7 @@ def _explained(
 ) -> ClusteredTable:
     table, recipe, clustering, labels = plan.table, model.recipe, outcome.clustering, labelled.labels
     k, features = len(model.centers), recipe.features
-    sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
+    sizes = count_labels(labels, k)
     centers = explaining.centers_in_units(recipe, prepared.scaled, outcome.labels, model.centers)
     means = np.average(centers, axis=0, weights=clustering.weights)
     contrasts = explaining.contrasts(prepared.scaled, model.centers, clustering.weights)
@@ -205,7 +210,8 @@ def predict_table(
 ) -> Prediction:
     """Label a table with a model from `kentroid fit --model` or `cluster_table(...).save_model`.
 
-    Columns are matched by name. The options are those of `cluster_table` for reading a file, and `n_threads`.
+    Columns are matched by name. The options are those of `cluster_table` for reading a file, `n_threads` and
+    `memory_limit`.
     """
     model = model if isinstance(model, TableModel) else TableModel.load(model)
     reading, engine = _sort_options(options | model.engine, Reading, Engine)
@@ -219,5 +225,5 @@ def predict_table(
     labelled = _labelled(table, columns, prepared, engine.label(prepared.scaled, model.centers))
     labels = labelled.labels
     decisions = [_note_size(table, len(labels)), *notes, *explaining.note_rows(labels, labelled.filled, len(totals))]
-    sizes = np.bincount(labels + 1, minlength=len(model.centers) + 1)[1:]
+    sizes = count_labels(labels, len(model.centers))
     return Prediction(labels, labelled.distances, sizes, decisions, labelled)

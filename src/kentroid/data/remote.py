@@ -1,0 +1,53 @@
+"""Rows on this machine, sent once to the workers of a Dask scheduler."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from kentroid.data.arrays import checked_table, float_type
+from kentroid.data.cluster import Chunk, Cluster
+from kentroid.data.opening import open_block
+from kentroid.kernels.threads import usable_threads
+
+_PATIENCE = 30  # Seconds to wait for the scheduler, and for its first worker.
+_CHUNK_BYTES = 1 << 25
+
+
+@contextmanager
+def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None) -> Iterator[Any]:
+    """A shard that can be fitted. It gives no labels, which are quicker to work out here than to fetch."""
+    spherical = metric == "cosine"
+    X, wrap = checked_table(X), partial(open_block, spherical=spherical)
+    like = SimpleNamespace(
+        n_features=X.shape[1],
+        dtype=float_type(X.dtype),
+        n_threads=usable_threads(n_threads),
+        wrap=wrap,
+        spherical=spherical,
+    )
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach a Dask scheduler at {address}; is `dask scheduler` running there?") from error
+    with client:
+        yield Cluster(client, partial(_scatter, client, X), like)
+
+
+def _scatter(client: Client, X: np.ndarray) -> list[Chunk]:
+    try:
+        client.wait_for_workers(1, _PATIENCE)
+    except TimeoutError as error:
+        raise ValueError("the Dask scheduler has no workers; start some with `dask worker`") from error
+    threads = client.nthreads()
+    length = max(1, min(_CHUNK_BYTES // X[0].nbytes, -(-len(X) // sum(threads.values()))))
+    homes, chunks = cycle([address for address, count in threads.items() for _ in range(count)]), []
+    for first in range(0, len(X), length):
+        rows = np.ascontiguousarray(X[first : first + length])
+        chunks.append(Chunk(first, len(rows), client.scatter(rows, [next(homes)], hash=False), None))
+    return chunks
