@@ -98,9 +98,9 @@ def test_the_order_of_the_blocks_changes_no_bit():
     np.testing.assert_equal(forward.sample(0.1, 1e-4, 0).X, backward.sample(0.1, 1e-4, 0).X)
 
 
-def test_blocks_of_whole_parts_sample_as_one_shard():
+def test_any_blocks_sample_as_one_shard():
     X = naive.blobs(150_000, 1, 3)
-    found, expected = split(X, [65_536]).sample(0.01, 0, 5), DenseShard(X, None, 1).sample(0.01, 0, 5)
+    found, expected = split(X, [7, 81_000]).sample(0.01, 0, 5), DenseShard(X, None, 1).sample(0.01, 0, 5)
     np.testing.assert_array_equal(found.X, expected.X)
     np.testing.assert_array_equal(found.weights, expected.weights)
 

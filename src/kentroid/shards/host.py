@@ -12,7 +12,6 @@ _PART = 1 << 16  # Rows handled at once. It is fixed, so that no result depends 
 
 
 def part_length(n_features: int) -> int:
-    """A part's random numbers follow from the seed plus its first row, so blocks of whole parts draw as one shard."""
     return min(_PART, max(256, _PART * 64 // n_features))
 
 
@@ -97,7 +96,9 @@ class HostShard(ABC):
             size, weights = part.stop - part.start, self._weights(part)
             rates = base if labels is None else base + per_error * self._distances(part, labels, self.centers)
             chances = np.broadcast_to(rates * weights, size)
-            kept = np.flatnonzero(np.random.default_rng(seed + part.start).random(size) < chances)
+            # The seed is a place in one stream, so rows draw the same numbers however they are split into blocks.
+            uniforms = np.random.Generator(np.random.PCG64(0).advance(seed + part.start)).random(size)
+            kept = np.flatnonzero(uniforms < chances)
             return kept + part.start, np.broadcast_to(weights, size)[kept] / np.minimum(chances[kept], 1)
 
         indices, weights = map(np.concatenate, zip(*self._each_part(choose), strict=True))
