@@ -37,7 +37,8 @@ def warnings_of(prediction):
 def test_all_preprocessing_is_saved(frame, tmp_path):
     frame.loc[::9, "Flipper Length (mm)"] = -999
     frame.loc[5, "Culmen Depth (mm)"] = 5000
-    result = cluster_table(frame, 4, columns="10,11,12,13,Sex", log="13")
+    frame.loc[6, "Culmen Length (mm)"] = -np.inf
+    result = cluster_table(frame, 4, columns="10,11,12,13,Sex", log="13", missing="inf")
     kentroid.save(result, tmp_path / "model")
     prediction = predict_table(kentroid.load(tmp_path / "model"), frame[::-1].iloc[:, ::-1])
     np.testing.assert_array_equal(prediction.labels[::-1], result.labels)

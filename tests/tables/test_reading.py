@@ -234,7 +234,8 @@ def test_input_past_a_limit_is_refused(save, tmp_path):
         sheet.write("A1", 1), sheet.write("XFD1048576", 1)
     wide, long = save("1," * 30_000 + "1\n", "wide.csv"), save(b"1" * (9 << 20), "long.csv")
     bomb = save(gzip.compress(b"0,0\n" * (17 << 20), 6), "bomb.csv.gz")
-    for source in (tmp_path / "far.xlsx", wide, long, bomb):
+    keys = save("".join(f'{{"key{row}": 1}}\n' for row in range(26_000)), "keys.jsonl")
+    for source in (tmp_path / "far.xlsx", keys, wide, long, bomb):
         with pytest.raises(ValueError, match="limit"):
             cluster_table(source, 2)
 

@@ -78,6 +78,9 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
     """Refuse a bad destination before the work, not after it."""
+    outputs = list(outputs)
+    if Path("-") in outputs:
+        raise ValueError("an output must be a file, because standard output holds the summary")
     sources = [Path("/dev/stdin" if source == "-" else source).expanduser() for source in inputs]
     targets = [check_output(path, sources) for path in outputs if path is not None]
     for target in targets:

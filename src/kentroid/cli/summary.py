@@ -60,7 +60,8 @@ def print_fit(result: TableResult) -> None:
     _say(f"{counted(result.k, 'cluster')}, SSE {number_text(result.sse, 6)}", "bold")
     shown = range(min(result.k, _MOST_CLUSTERS))
     rows = _size_rows(result.sizes, shown)
-    rows = [[*row, cell] for row, cell in zip(rows, ["All", f"{result.sizes.sum():,}", "100%"], strict=True)]
+    if not result.embedding:
+        rows = [[*row, cell] for row, cell in zip(rows, ["All", f"{result.sizes.sum():,}", "100%"], strict=True)]
     telling = np.sort(np.argsort(-np.abs(result.contrasts).max(axis=0), kind="stable")[:_MOST_FEATURES])
     for feature in () if result.embedding else telling:
         values = [*result.centers[shown, feature], result.means[feature]]

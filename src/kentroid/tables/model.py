@@ -1,5 +1,6 @@
 """A table's model: its centres and all its preprocessing, and how the columns of another table are matched to it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -26,6 +27,8 @@ class TableModel:
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         content = {"kind": "table", **asdict(self.recipe), "centers": self.centers.tolist(), "engine": self.engine}
+        for step in content["steps"]:  # JSON has no infinity.
+            step["missing"] = [code if math.isfinite(code) else str(code) for code in step["missing"]]
         write_envelope(path, content, inputs)
 
     @classmethod
@@ -37,7 +40,8 @@ class TableModel:
         if content.get("kind") == "estimator":
             raise ValueError(f"{path} holds an estimator and no table's columns; open it with kentroid.load")
         with damage_reported(path):
-            recipe = Recipe([Step(**step) for step in content["steps"]], content["gaps"], content["single"])
+            steps = [Step(**step | {"missing": list(map(float, step["missing"]))}) for step in content["steps"]]
+            recipe = Recipe(steps, content["gaps"], content["single"])
             centers = np.array(content["centers"], np.float64)
             if centers.shape[1:] != (len(recipe.features),):
                 raise ValueError("the centres do not match the features")

@@ -12,7 +12,7 @@ from kentroid.tables.delimited import open_delimited
 from kentroid.tables.options import Reading
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, identifier, literal, plain_errors
-from kentroid.tables.table import VECTOR_TYPE, Table, check_width, file_literal
+from kentroid.tables.table import MAX_COLUMNS, MAX_ROWS, VECTOR_TYPE, Table, check_width, file_literal
 from kentroid.tables.text import as_utf8, spool, unpack
 from kentroid.tables.workbook import open_workbook
 
@@ -66,9 +66,7 @@ def _open_file(path: Path, name: str, reading: Reading, scratch: Scratch, unpack
             raise ValueError(f"cannot read {name}: it is damaged, or holds Python objects") from error
         return _open_array(array, name, scratch)
     if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t _":
-        return _from_query(
-            f"FROM read_parquet({file_literal(path)}, hive_partitioning=false)", name, "Parquet", scratch
-        )
+        return _open_parquet(f"{file_literal(path)}, hive_partitioning=false", name, scratch)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(path, name, reading, scratch)
     path, encoding = as_utf8(path, name, reading.encoding, scratch)
@@ -95,9 +93,17 @@ def _open_folder(folder: Path, name: str, scratch: Scratch) -> Table:
         raise ValueError(f"{name} is a folder with no Parquet files in it")
     partitioned = "=" in str(files[0].parent.relative_to(folder))
     options = f"union_by_name=true, hive_partitioning={partitioned}, hive_types_autocast=false"
-    query = f"FROM read_parquet([{', '.join(map(file_literal, files))}], {options})"
-    table = _from_query(query, name, "Parquet folder", scratch)
+    table = _open_parquet(f"[{', '.join(map(file_literal, files))}], {options}", name, scratch)
     table.paths = files
+    return table
+
+
+def _open_parquet(arguments: str, name: str, scratch: Scratch) -> Table:
+    table = _from_query(f"FROM read_parquet({arguments})", name, "Parquet", scratch)
+    # A small file can pack any number of rows, and its footer says how many.
+    ((n_rows,),) = table.run("SELECT count(*) FROM cells")
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{name} has {n_rows:,} rows; the limit is {MAX_ROWS:,}")
     return table
 
 
@@ -130,12 +136,13 @@ def _open_json(path: Path, name: str, scratch: Scratch, start: re.Match) -> Tabl
         return _from_query(query, name, "JSON", scratch)
     # Only the keys and the vectors are taken from DuckDB's guess; every other value is read as its text.
     with plain_errors(f"read {name}"):
-        guess = scratch.sql.sql(
-            f"FROM read_json({file}, sample_size=-1, field_appearance_threshold=0, map_inference_threshold=-1)"
-        )
+        every_key = f"sample_size=-1, field_appearance_threshold=0, map_inference_threshold={MAX_COLUMNS}"
+        guess = scratch.sql.sql(f"FROM read_json({file}, {every_key})")
         keys = {
             key: _json_leaves(kind, identifier(key), key) for key, kind in zip(guess.columns, guess.types, strict=True)
         }
+    if str(guess.types[0]).startswith("MAP") and guess.columns == ["json"]:
+        raise ValueError(f"{name} has more different keys than the limit of {MAX_COLUMNS:,}")
     columns = ", ".join(f"{literal(key)}: {literal(as_type)}" for key, (as_type, _) in keys.items())
     selected = ", ".join(f"{cell} AS {identifier(leaf)}" for _, leaves in keys.values() for leaf, cell in leaves)
     query = f"SELECT {selected} FROM read_json({file}, records=true, columns={{{columns}}})"

@@ -57,8 +57,8 @@ def plain_errors(doing: str) -> Iterator[None]:
         cause = re.sub(r'^[\w ]+ Error: |( in)? file "[^"]*"', "", str(error).splitlines()[0])
         raise ValueError(f"cannot {doing}: {cause[:300]}") from error
     except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):  # How DuckDB passes on a signal.
-            raise error.__cause__ from None
+        if str(error) == "Query interrupted":  # How DuckDB passes on Ctrl-C.
+            raise KeyboardInterrupt from None
         raise
 
 

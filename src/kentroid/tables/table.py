@@ -13,6 +13,7 @@ from kentroid.tables.names import column_names
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, literal, plain_errors
 
+MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 25_000
 NUMERIC_TYPE = r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)"
 VECTOR_TYPE = rf"(?:{NUMERIC_TYPE})\[\d*\]"
