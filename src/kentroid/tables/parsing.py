@@ -10,7 +10,7 @@ from kentroid.tables.scratch import blocks, find_rows, literal, plain_errors
 from kentroid.tables.table import Table
 from kentroid.tables.totals import TOTAL_LABEL, find_footnotes, find_totals
 
-_FETCHED_CELLS = 1 << 20
+_FETCHED_CELLS = 1 << 19
 _MOST_EXPRESSIONS = 24
 
 
@@ -69,23 +69,25 @@ def _fetch_vectors(column: Column, table: Table, n_rows: int) -> None:
         raise ValueError(f"{column.name} holds {length} numbers in row {row + 1}, but {width} in other rows")
     single = table.types[column.position].startswith("FLOAT")
     column.values = table.scratch.array((n_rows, width), np.float32 if single else np.float64)
-    for rows in blocks(n_rows, width, _FETCHED_CELLS):
-        flat = f"SELECT unnest(if(len({cell}) > 0, {cell}, list_resize([NULL::FLOAT], {width}))) AS x {_among(rows)}"
-        found = table.scratch.sql.execute(f"SELECT coalesce(x, 'nan'::FLOAT) AS x FROM ({flat})").fetchnumpy()
-        column.values[rows] = np.asarray(found["x"]).reshape(-1, width)
+    whole = f"if(len({cell}) > 0, {cell}, list_resize([NULL::FLOAT], {width}))"
+    _copy_out(f"unnest({whole})", column.values, table)
 
 
-def _among(rows: slice) -> str:
-    return f"FROM parsed WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+def _copy_out(sql: str, target: np.ndarray, table: Table) -> None:
+    """Fill the rows of `target` from an expression of the parsed table that gives their numbers in order."""
+
+    def copy(rows: slice) -> None:
+        query = f"SELECT {sql} AS x FROM parsed WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+        with table.scratch.sql.cursor() as cursor:
+            target[rows] = np.ma.filled(cursor.execute(query).fetchnumpy()["x"], np.nan).reshape(-1, target.shape[1])
+
+    table.scratch.each(copy, list(blocks(len(target), target.shape[1], _FETCHED_CELLS)))
 
 
 def _fetch(sql: str, bundle: list[Column], table: Table, n_rows: int) -> None:
     """Fill the values of the columns that this expression of the parsed table holds."""
     values = table.scratch.array((len(bundle), n_rows), np.float32 if bundle[0].kind == "category" else np.float64)
-    flat = f"unnest({sql})" if len(bundle) > 1 else sql
-    for rows in blocks(n_rows, len(bundle), _FETCHED_CELLS):
-        found = table.scratch.sql.execute(f"SELECT {flat} AS x {_among(rows)}").fetchnumpy()
-        values[:, rows] = np.asarray(found["x"]).reshape(-1, len(bundle)).T
+    _copy_out(f"unnest({sql})" if len(bundle) > 1 else sql, values.T, table)
     for column, own in zip(bundle, values, strict=True):
         column.values = own
         if column.kind == "number":

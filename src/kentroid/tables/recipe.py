@@ -80,8 +80,9 @@ class Recipe:
         kept[list(without)] = False
         if not rescales and kept.all() and self._is_ready(columns[0], dtype):
             return Prepared(columns[0].values, _positions(kept, scratch), filled)
-        scaled, count = scratch.array((n_rows, width), dtype), 0
-        for rows in blocks(n_rows, width, max(1 << 17, 2000 * len(self.steps))):
+        scaled = scratch.array((n_rows, width), dtype)
+
+        def convert(rows: slice) -> None:
             parts = [step.encode(column, rows).T for step, column in zip(self.steps, columns, strict=True)]
             block = np.concatenate(parts, dtype=np.float64).T
             if not np.isfinite(block).all():
@@ -91,14 +92,17 @@ class Recipe:
                 filled[rows] = gaps.any(axis=1) & ~empty
                 kept[rows] &= ~empty
                 block = np.where(gaps, fill, block)
-            if not kept[rows].all():
-                block = block[kept[rows]]
             if rescales:
                 block -= offset
                 block /= scale
-            scaled[count : count + len(block)] = block
-            count += len(block)
-        return Prepared(scaled[:count], _positions(kept, scratch), filled)
+            scaled[rows] = block
+
+        scratch.each(convert, list(blocks(n_rows, width, max(1 << 18, 2000 * len(self.steps)))))
+        positions = _positions(kept, scratch)
+        if len(positions) < n_rows:  # Close up, from the front so that no row is overwritten before it has moved.
+            for rows in blocks(len(positions), width):
+                scaled[rows] = scaled[positions[rows]]
+        return Prepared(scaled[: len(positions)], positions, filled)
 
     def _is_ready(self, column: Column, dtype: type) -> bool:
         """A clean array needs no copy."""

@@ -5,9 +5,10 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import numpy as np
@@ -15,8 +16,9 @@ from numpy.typing import DTypeLike
 
 from kentroid.data.memory import available_memory
 from kentroid.data.store import Store, scratch_folder
-from kentroid.kernels.threads import usable_threads
+from kentroid.kernels.threads import run_tasks, usable_threads
 
+T = TypeVar("T")
 _BLOCK_CELLS = 1 << 17
 _THREAD_BYTES = 120_000_000  # What each of DuckDB's threads needs for its buffers.
 
@@ -78,10 +80,15 @@ class Scratch:
         # A given limit must leave room for the fit. Without one, the fit takes what is left by then.
         own, arrays = (memory // 4, memory // 8) if memory else (available_memory() // 3,) * 2
         own = max(own, _THREAD_BYTES)
-        config |= {"memory_limit": f"{own}B", "threads": min(usable_threads(n_threads), own // _THREAD_BYTES)}
+        self._n_threads = min(usable_threads(n_threads), own // _THREAD_BYTES)
+        config |= {"memory_limit": f"{own}B", "threads": self._n_threads}
         self.sql = duckdb.connect(config=config)
         self.sql.execute("SET enable_progress_bar = false")
         self._store = Store(arrays)
+
+    def each(self, task: Callable[[T], None], items: Sequence[T]) -> None:
+        """Do the task for every item, in any order and on all threads."""
+        run_tasks(lambda index: task(items[index]), len(items), self._n_threads)
 
     def path(self, suffix: str = "") -> Path:
         self._n_files += 1

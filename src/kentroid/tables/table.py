@@ -93,8 +93,8 @@ class Table:
         self._read_from(tidy())
 
     def store(self, name: str, selected: str) -> int:
-        """Keep these expressions of every row as a temporary table, and return the number of rows."""
-        n_rows = self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {selected} FROM cells")[0][0]
+        """Keep these expressions of every row as a table, and return the number of rows."""
+        n_rows = self.run(f"CREATE OR REPLACE TABLE {name} AS SELECT {selected} FROM cells")[0][0]
         if self.in_place and n_rows != self.in_place.n_lines:  # DuckDB can pass over an unclosed quote in silence.
             self._tidy()
             return self.store(name, selected)

@@ -69,22 +69,28 @@ def save(estimator: Any, path: PathLike) -> None:
 
     Functions cannot be stored, so a callable `init` or `callback` returns to its default, with a warning.
     """
-    if hasattr(estimator, "save_model") or hasattr(estimator, "recipe"):
-        return estimator.save_model(path) if hasattr(estimator, "save_model") else estimator.save(path)
+    if hasattr(estimator, "save_model"):
+        estimator.save_model(path)
+    elif hasattr(estimator, "recipe"):  # A table's model, known without importing DuckDB.
+        estimator.save(path)
+    else:
+        write_envelope(path, _estimator_content(estimator))
+
+
+def _estimator_content(estimator: Any) -> dict[str, Any]:
     name = type(estimator).__name__
     if _estimator_class(name) is not type(estimator):
         raise TypeError(f"kentroid.save takes one of Kentroid's estimators and then a path, not a {name}")
     parameters = estimator.get_params(deep=False)
     if functions := [key for key, value in parameters.items() if callable(value)]:
-        warnings.warn(f"{' and '.join(functions)} cannot be saved, and will load as the default", stacklevel=2)
+        warnings.warn(f"{' and '.join(functions)} cannot be saved, and will load as the default", stacklevel=3)
     state = estimator.__getstate__()
-    content = {
+    return {
         "kind": "estimator",
         "class": name,
         "parameters": {key: _encode(value) for key, value in parameters.items() if key not in functions},
         "attributes": {key: _encode(value) for key, value in state.items() if key not in parameters},
     }
-    return write_envelope(path, content)
 
 
 def load(path: PathLike) -> Any:
