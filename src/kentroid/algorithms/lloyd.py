@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import BATCH, move_centers
-from kentroid.shards.protocol import Shard, Tally
+from kentroid.shards.protocol import Repair, Resident, Shard, Tally
 from kentroid.shards.sphere import unit_centers
 
 
@@ -50,6 +50,8 @@ def lloyd(
     """
     tally = data.assign(centers)
     least_shift = tol * total_error(centers, tally) / tally.weights.sum() / data.n_features if tol else 0.0
+    # The class is asked, because a wrapper that passes attributes on must still see each assignment.
+    resident = cast(Resident, data) if watch is None and hasattr(type(data), "advance") else None
     n_iter, settled = 0, False
     while True:
         if watch is not None and watch(Step(n_iter, centers.astype(data.dtype), float(tally.errors.sum()))):
@@ -60,13 +62,24 @@ def lloyd(
         if repaired is None and n_iter and (settled or tally.changed == 0):
             # scikit-learn counts the assignment that finds no change as an iteration.
             return Clustering(centers, tally, n_iter + (not settled), converged=True)
-        last, (centers, shift) = centers, means(data, *(repaired or (centers, tally)))
-        settled = repaired is None and shift <= least_shift
-        tally = data.assign(centers)
-        if (settled or tally.changed == 0) and _came_from_afar(centers - last, tally):
-            centers = means(data, centers, tally)[0]
+        n_iter, moves = n_iter + 1, None
+        if resident is not None:
+            tally, moves = resident.advance(repaired, n_iter == max_iter)
+            shift = moves.sum()
+            if n_iter == max_iter or shift <= least_shift or not tally.changed or not tally.weights.all():
+                centers, offsets = resident.fetch()  # Only an end or a repair needs them here.
+                tally = tally._replace(offsets=offsets)
+        else:
+            last, (centers, shift) = centers, means(data, centers, tally)
+            if repaired is not None:
+                centers[repaired.clusters] = repaired.centers
             tally = data.assign(centers)
-        n_iter += 1
+        settled = repaired is None and shift <= least_shift
+        if settled or tally.changed == 0:
+            moves = np.einsum("ij,ij->i", gaps := centers - last, gaps) if moves is None else moves
+            if _came_from_afar(moves, tally):
+                centers = means(data, centers, tally)[0]
+                tally = data.assign(centers)
 
 
 def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, float]:
@@ -91,22 +104,24 @@ def total_error(centers: np.ndarray, tally: Tally) -> float:
     return error + between if error + between > 1e-12 * error else 0.0
 
 
-def _came_from_afar(moves: np.ndarray, tally: Tally) -> bool:
+def _came_from_afar(squared_moves: np.ndarray, tally: Tally) -> bool:
     """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
-    far = np.einsum("ij,ij,i->i", moves, moves, tally.weights) > 1e12 * tally.errors
+    far = squared_moves * tally.weights > 1e12 * tally.errors
     return bool(np.count_nonzero(tally.errors[far]))
 
 
-def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, Tally] | None:
+def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> Repair | None:
     """Give each empty cluster one of the rows farthest from their centres. None if every row lies on a centre."""
     if not tally.errors.any():
         return None
     empty = np.flatnonzero(tally.weights == 0)
-    centers, offsets, weights = centers.copy(), tally.offsets.copy(), tally.weights.copy()
-    for cluster, distance, row, weight, donor in zip(empty, *data.farthest(len(empty)), strict=False):
+    picks = data.farthest(len(empty))
+    touched, places = np.unique(np.concatenate([empty, picks.labels]), return_inverse=True)
+    centers, offsets, weights = centers[touched], tally.offsets[touched], tally.weights[touched]
+    for cluster, distance, row, weight, donor in zip(places, *picks[:3], places[len(empty) :], strict=False):
         if distance > 0:
             offsets[donor] -= weight * (row - centers[donor])
             # What remains of a donor that gave its only row is rounding.
             weights[donor] = weights[donor] - weight if weights[donor] > weight * (1 + 1e-9) else 0
             centers[cluster] = row
-    return centers, tally._replace(offsets=offsets, weights=weights)
+    return Repair(touched, means(data, centers, tally._replace(offsets=offsets, weights=weights))[0])

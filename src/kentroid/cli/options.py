@@ -58,6 +58,7 @@ FITTING = {
 RESOURCES = {
     "n_threads": _option(int, "--threads", "N", "How many cores to use. The default is all."),
     "memory_limit": _option(str, "--memory", "SIZE", "The most memory to use, such as 4GB. Larger data is streamed."),
+    "device": _option(str, "--device", "NAME", "Where to run: cpu, which is the default, cuda, or cuda:N."),
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.arrays import checked_table, checked_weights, dense_rows
+from kentroid.data.devices import chosen_gpu, off_gpu
 from kentroid.data.memory import parse_size
 from kentroid.data.streamed import Streamed, fits_in_memory
 from kentroid.kernels.threads import usable_threads
@@ -28,14 +29,24 @@ def open_data(
     metric: str = "euclidean",
     n_threads: int | None = None,
     memory_limit: float | str | None = math.inf,
+    device: Any = None,
 ) -> Shard:
     """Wrap rows and optional weights for the algorithms. Neither is ever changed.
 
     Rows that need more than `memory_limit` are streamed. None stands for the memory that is available.
+    Without a `device`, rows on a GPU are clustered there and all others on the CPU.
     """
     if metric not in METRICS:
         raise ValueError(f"The metric must be 'euclidean' or 'cosine', got {metric!r}.")
     threads = usable_threads(n_threads)
+    if gpu := chosen_gpu(device, X):
+        if hasattr(X, "tocsr") or is_dask(X):
+            raise ValueError("The GPU takes dense rows on one machine, not sparse or Dask data. Leave the device out.")
+        from kentroid.data.gpu import open_gpu
+
+        limit = None if memory_limit is None or memory_limit == math.inf else parse_size(memory_limit)
+        return open_gpu(X, weights, gpu, threads, metric == "cosine", limit)
+    X, weights = off_gpu(X), off_gpu(weights)
     if hasattr(X, "tocsr"):
         from kentroid.data.sparse import open_sparse
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, spool_with_head
+from kentroid.data.devices import off_gpu, on_gpu
 from kentroid.data.opening import METRICS, is_dask, open_data
 from kentroid.shards.protocol import Shard
 
@@ -40,7 +41,7 @@ _check_simple_parameter = functools.lru_cache(1024, typed=True)(_check_parameter
 
 
 def _dense(centers: Any) -> Any:
-    return centers.toarray() if issparse(centers) else centers
+    return centers.toarray() if issparse(centers) else off_gpu(centers, double=True)
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -103,6 +104,10 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             if "memory_limit" not in self._data_options:
                 raise ValueError(f"{type(self).__name__} does not run on Dask. Use KMeans, or pass X.compute().")
             head = X._meta if hasattr(X, "columns") else np.empty((0, checked_width(X)))
+        elif on_gpu(X):
+            if "device" not in self._data_options:
+                raise ValueError(f"{type(self).__name__} does not run on a GPU. Use KMeans, or pass X.cpu().")
+            head = np.empty((0, checked_width(X)))
         else:
             return validate_data(self, X, reset=reset, **CONVERSION)
         validate_data(self, head, reset=reset, skip_check_array=True)
@@ -148,7 +153,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _centers(self) -> np.ndarray:
         """`cluster_centers_` as the shards take them. Users do replace and edit it, so no copy is kept."""
-        centers = np.ascontiguousarray(self.cluster_centers_, np.float64)
+        centers = np.ascontiguousarray(off_gpu(self.cluster_centers_), np.float64)
         return centers if centers.flags.writeable and centers.flags.aligned else centers.copy()
 
     def __sklearn_tags__(self) -> Any:

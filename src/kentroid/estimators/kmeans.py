@@ -14,6 +14,7 @@ from kentroid.algorithms.fit import Settings
 from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.checkpoint import Checkpointed, Journal
+from kentroid.data.devices import beside, on_gpu
 from kentroid.estimators.base import COUNT, CenterEstimator, generator
 from kentroid.files import PathLike
 from kentroid.selection.sweep import sweep
@@ -53,6 +54,8 @@ class KMeans(CenterEstimator):
         None uses the cores that the process may use, capped by OMP_NUM_THREADS.
     memory_limit : int, str or None, default=None
         The most working memory, in bytes or as in "4GB". Larger data is streamed. None is what is available.
+    device : "cpu", "cuda", "cuda:N" or None, default=None
+        Where to run. None follows the input. Results for a tensor on a GPU are PyTorch tensors there.
     checkpoint : path or None, default=None
         A file that keeps the fit's progress. If it exists, the fit resumes from it.
     callback : callable or None, default=None
@@ -84,11 +87,12 @@ class KMeans(CenterEstimator):
         "size_max": [None, COUNT],
         "refine": [StrOptions({"auto"}), "boolean"],
         "memory_limit": [None, int, float, np.integer, str],
+        "device": "no_validation",
         "checkpoint": [None, str, os.PathLike],
         "callback": [None, callable],
         "record": ["boolean"],
     }
-    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit")
+    _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit", "device")
 
     def __init__(
         self,
@@ -108,6 +112,7 @@ class KMeans(CenterEstimator):
         refine: bool | str = "auto",
         n_threads: int | None = None,
         memory_limit: float | str | None = None,
+        device: Any = None,
         checkpoint: PathLike | None = None,
         callback: Callable[[int, np.ndarray, float], Any] | None = None,
         record: bool = False,
@@ -127,6 +132,7 @@ class KMeans(CenterEstimator):
         self.refine = refine
         self.n_threads = n_threads
         self.memory_limit = memory_limit
+        self.device = device
         self.checkpoint = checkpoint
         self.callback = callback
         self.record = record
@@ -168,6 +174,8 @@ class KMeans(CenterEstimator):
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
         self._keep_centers(clustering.centers, data.dtype)
         self.labels_ = data.labels()
+        if on_gpu(self.labels_):
+            self.cluster_centers_ = beside(self.labels_, clustering.centers, data.dtype)
         self.inertia_ = clustering.sse
         self.n_iter_ = clustering.n_iter
         if self.record:

@@ -27,6 +27,13 @@ class Picks(NamedTuple):
     labels: np.ndarray  # As last assigned; zeros from `draw`.
 
 
+class Repair(NamedTuple):
+    """Where a few centres go in place of their clusters' means."""
+
+    clusters: np.ndarray
+    centers: np.ndarray
+
+
 class Seeding(Protocol):
     """Each row's squared distance to its nearest seed, and what a pool of candidate seeds would gain."""
 
@@ -95,6 +102,19 @@ class Shard(Protocol):
 
     def transform(self, centers: np.ndarray) -> Any:
         """The distance from each row to each centre."""
+
+
+class Resident(Protocol):
+    """A shard that can also keep the centres beside its rows, where a trip to the driver costs more than a step."""
+
+    def advance(self, repair: Repair | None, last: bool) -> tuple[Tally, np.ndarray]:
+        """Assign the rows to the last assignment's means. Returns a tally without offsets, and the squared moves.
+
+        Only a plain `advance` may follow without a `fetch` in between. `last` is a hint that none will.
+        """
+
+    def fetch(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and the offsets of the last assignment."""
 
 
 class MemoryShard(Shard, Protocol):

@@ -13,6 +13,7 @@ from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.arrays import dense_rows, float_type
 from kentroid.data.checkpoint import Checkpointed, Journal
+from kentroid.data.devices import chosen_gpu
 from kentroid.data.memory import LEAST_LIMIT, parse_size
 from kentroid.data.opening import open_data
 from kentroid.files import PathLike
@@ -58,11 +59,14 @@ class Engine:
     memory_limit: float | str | None = None
     checkpoint: PathLike | None = None
     scheduler: str | None = None
+    device: str | None = None
 
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise ValueError(f"{name} must be at least {least}, not {value}")
+        if chosen_gpu(self.device) and self.scheduler is not None:  # A missing GPU shows before the file is read.
+            raise ValueError("--scheduler runs on the workers' CPUs; leave out either it or --device")
         if (self.max_k or 0) > MAX_SWEEP:
             raise ValueError(f"--max-k is limited to {MAX_SWEEP:,}; give a larger number of clusters with -k")
         if self.scheduler is not None and not find_spec("distributed"):
@@ -109,7 +113,7 @@ class Engine:
 
     def open(self, scaled: np.ndarray) -> Shard:
         limit = self._memory and max(self._memory * 0.6, LEAST_LIMIT)  # The table has the rest.
-        return open_data(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit)
+        return open_data(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit, device=self.device)
 
     def for_other_rows(self) -> "Engine":
         """A checkpoint belongs to the rows that it began with."""

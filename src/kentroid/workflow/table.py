@@ -88,7 +88,7 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
     keep_outliers : bool
     encoding, separator, decimal, header, sheet
         How to read a file, where that should not be found out.
-    seed, max_k, init, n_init, max_iter, record, n_threads
+    seed, max_k, init, n_init, max_iter, record, n_threads, device
         How to fit. `record=True` keeps the steps, for `save_frames` and `save_animation`.
     metric, size_min, size_max
         As in `KMeans`. With "cosine", `scale` is "none" by default.
@@ -210,8 +210,8 @@ def predict_table(
 ) -> Prediction:
     """Label a table with a model from `kentroid fit --model` or `cluster_table(...).save_model`.
 
-    Columns are matched by name. The options are those of `cluster_table` for reading a file, `n_threads` and
-    `memory_limit`.
+    Columns are matched by name. The options are those of `cluster_table` for reading a file, `n_threads`,
+    `memory_limit` and `device`.
     """
     model = model if isinstance(model, TableModel) else TableModel.load(model)
     reading, engine = _sort_options(options | model.engine, Reading, Engine)

@@ -1,0 +1,70 @@
+"""Which device rows lie on, and which one is wanted. PyTorch loads only once a GPU is in play."""
+
+import functools
+import re
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+_CUDA_MEMORY = (2, 13)  # DLPack's numbers for plain and managed memory.
+
+
+def on_gpu(values: Any) -> bool:
+    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in _CUDA_MEMORY
+
+
+def as_gpu_tensor(values: Any) -> Any:
+    """Any library's array on a GPU as a PyTorch tensor that shares its memory."""
+    torch = _torch()
+    return values.detach() if torch.is_tensor(values) else torch.from_dlpack(values)
+
+
+def off_gpu(values: Any, *, double: bool = False) -> Any:
+    """`values` as they are, or as a NumPy array if they lie on a GPU, which widens them to `double` sooner."""
+    if type(values) is np.ndarray or not on_gpu(values):
+        return values
+    tensor = as_gpu_tensor(values)
+    from kentroid.shards.gpu.device import download
+
+    return download(tensor.double() if double else tensor.float() if tensor.dtype == _torch().bfloat16 else tensor)
+
+
+def beside(tensor: Any, array: np.ndarray, dtype: np.dtype) -> Any:
+    """`array` on the device of `tensor`."""
+    from kentroid.shards.gpu.device import upload
+
+    return upload(array, tensor.device).to(getattr(_torch(), dtype.name))
+
+
+def chosen_gpu(device: Any, X: Any = None) -> Any:
+    """The `torch.device` to run on, or None for the CPU. Without a `device`, work happens where `X` lies."""
+    name = ("cuda" if on_gpu(X) else "cpu") if device is None else str(device)
+    if name == "cpu":
+        return None
+    if not (found := re.fullmatch(r"cuda(?::(\d+))?", name)):
+        raise ValueError(f"The device must be 'cpu', 'cuda' or a numbered GPU such as 'cuda:1', got {device!r}.")
+    if found[1] is None and on_gpu(X):
+        return _gpu(X.__dlpack_device__()[1])
+    return _gpu(found[1] and int(found[1]))
+
+
+def _gpu(index: Any) -> Any:
+    torch = _torch()
+    if not torch.cuda.is_available():
+        raise ValueError(f"A GPU was asked for, but PyTorch {torch.__version__} finds no NVIDIA GPU here.")
+    index, count = torch.cuda.current_device() if index is None else index, torch.cuda.device_count()
+    if index >= count:
+        raise ValueError(f"There is no GPU cuda:{index}. PyTorch finds {count}, numbered from 0.")
+    if torch.cuda.get_device_capability(index) < (8, 0):
+        raise ValueError(f"The {torch.cuda.get_device_name(index)} is too old: Triton needs compute capability 8.0.")
+    return torch.device("cuda", index)
+
+
+@functools.cache
+def _torch() -> Any:
+    if not (find_spec("torch") and find_spec("triton")):
+        raise ValueError("Running on a GPU needs PyTorch and Triton. Install Kentroid with its gpu extra.")
+    import torch
+
+    return torch

@@ -1,0 +1,1 @@
+"""Triton kernels. Only `shards.gpu` imports them, so nothing else needs PyTorch or Triton."""

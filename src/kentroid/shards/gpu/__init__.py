@@ -1,0 +1,1 @@
+"""Dense rows on an NVIDIA GPU. Importing any module here loads PyTorch."""

@@ -1,0 +1,65 @@
+"""Moving arrays to and from the GPU, and what its size means for the kernels' tiles."""
+
+import functools
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+_PINNED_BYTES = range(1 << 16, 1 << 26)  # These travel several times sooner by pinned memory, which PyTorch reuses.
+
+
+class Chip(NamedTuple):
+    processors: int
+    roomy: bool  # Its shared memory holds the largest tiles.
+    doubles: bool  # It runs float64 at half the rate of float32, not at a sixty-fourth.
+
+
+@functools.cache
+def chip(device: torch.device) -> Chip:
+    if device.type != "cuda":  # Triton's interpreter
+        return Chip(1, True, True)
+    found = torch.cuda.get_device_properties(device)
+    return Chip(found.multi_processor_count, found.shared_memory_per_block_optin > 200_000, found.minor == 0)
+
+
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """A view of host memory, to be read only."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
+    with warnings.catch_warnings(action="ignore"):  # PyTorch has no read-only tensors, and says so.
+        return torch.from_numpy(array)
+
+
+def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    values = as_tensor(np.require(array, requirements="CA"))
+    if device.type == "cuda" and values.nbytes in _PINNED_BYTES:
+        return (
+            torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values).to(device, non_blocking=True)
+        )
+    return values.to(device, copy=True)
+
+
+def download(values: torch.Tensor) -> Any:
+    """A NumPy copy."""
+    pinned = values.is_cuda and values.nbytes in _PINNED_BYTES
+    return torch.empty(values.shape, dtype=values.dtype, pin_memory=pinned).copy_(values).numpy()
+
+
+class Mailbox:
+    """Copies of one tensor for the host, which need not wait for the work that is queued behind them."""
+
+    def __init__(self, source: torch.Tensor) -> None:
+        self._source, self._copy = source, torch.empty(source.shape, dtype=source.dtype, pin_memory=source.is_cuda)
+        self._array, self._arrived = self._copy.numpy(), torch.cuda.Event() if source.is_cuda else None
+
+    def post(self, stream: Any) -> None:
+        self._copy.copy_(self._source, non_blocking=True)
+        if self._arrived is not None:
+            self._arrived.record(stream)
+
+    def read(self) -> np.ndarray:
+        if self._arrived is not None:
+            self._arrived.synchronize()
+        return self._array.copy()

@@ -1,0 +1,58 @@
+"""Compiles every kernel for Hopper, which takes no GPU, in a process where the interpreter is off."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+torch = pytest.importorskip("torch", reason="needs the gpu extra")
+triton = pytest.importorskip("triton", reason="needs the gpu extra")
+
+
+def test_every_kernel_compiles_for_sm_90():
+    printed = subprocess.check_output([sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "0"})
+    kernels = json.loads(printed)
+    assert {name for name, _, _ in kernels} == {
+        "all_distances", "balance", "book", "encode_centers", "encode_rows", "label_directly", "labelled_distances",
+        "recheck", "screen", "sift", "sum_gains",
+    }  # fmt: skip
+    for name, shared_bytes, on_tensor_cores in kernels:
+        assert shared_bytes <= 227 * 1024
+        assert on_tensor_cores == (name in ("screen", "recheck", "sum_gains"))
+
+
+def compile_all():
+    from types import SimpleNamespace
+
+    import numpy as np
+    from triton.backends.compiler import GPUTarget
+
+    from kentroid.shards.gpu.shard import GpuShard
+
+    hopper, kernels = GPUTarget("cuda", 90, 32), []
+    triton.runtime.driver.set_active(
+        SimpleNamespace(get_current_target=lambda: hopper, get_current_device=int, get_current_stream=int)
+    )
+
+    def only_compile(kernel, grid, *arguments, **options):
+        compiled = kernel.warmup(*arguments, grid=grid, **options)
+        kernels.append((compiled.name, compiled.metadata.shared, "wgmma" in compiled.asm["ptx"]))
+
+    triton.JITFunction.__getitem__ = lambda kernel, grid: partial(only_compile, kernel, grid)
+    for d, k, dtype in [(3, 8, torch.bfloat16), (128, 300, torch.float16), (200, 300, torch.float32)]:
+        X = torch.randn(k, d).to(dtype)
+        GpuShard(X, None, 1, to_host=True).predict(X.double().numpy())
+    shard, centers = GpuShard(X, torch.ones(k).double(), 1, to_host=True), X.double().numpy()
+    for ask in (shard.assign, shard.assign, shard.nearest):
+        ask(centers)
+    seeding = shard.seeding()
+    seeding.offer(np.arange(3))
+    seeding.gains()
+    return kernels
+
+
+if __name__ == "__main__":
+    print(json.dumps(compile_all()))

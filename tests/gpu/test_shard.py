@@ -1,0 +1,220 @@
+import naive
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+torch = pytest.importorskip("torch", reason="needs the gpu extra")
+pytest.importorskip("triton", reason="needs the gpu extra")
+
+from kentroid.algorithms.lloyd import lloyd
+from kentroid.algorithms.seeding import plusplus_indices
+from kentroid.kernels.gpu.codes import DOUBTFUL, LISTED
+from kentroid.shards.dense import DenseShard
+from kentroid.shards.gpu import shard as shard_module
+from kentroid.shards.gpu.shard import GpuShard
+
+R = np.random.default_rng
+B = naive.col(0, 1, 10, 11)
+
+
+def opened(device, X, weights=None, dtype=torch.float32):
+    """A shard, and its rows as float64."""
+    rows = torch.tensor(X).to(dtype)
+    there = None if weights is None else torch.tensor(weights, dtype=torch.float64, device=device)
+    return GpuShard(rows.to(device), there, 1, to_host=True), rows.double().numpy()
+
+
+def fitting(shard, centers):
+    return np.asarray(centers).astype(shard.dtype).astype(np.float64)
+
+
+def check_assignment(shard, X, centers, weights=None):
+    tally, labels = shard.assign(centers), shard.labels()
+    naive.assert_nearest(X, centers, labels)
+    offsets, sizes, errors = naive.tally(X, centers, labels, weights)
+    np.testing.assert_allclose(tally.weights, sizes, rtol=1e-10)
+    np.testing.assert_allclose(tally.errors, errors, rtol=1e-8)
+    assert (np.abs(tally.offsets - offsets) <= 1e-9 * np.sqrt(sizes * errors)[:, None]).all()
+    return tally, labels
+
+
+def follow_lloyd(shard, X, centers, weights=None, steps=3):
+    before = np.full(len(X), -1)
+    for _ in range(steps):
+        tally, labels = check_assignment(shard, X, centers, weights)
+        assert tally.changed == np.count_nonzero((labels != before) * (1 if weights is None else weights))
+        before = labels
+        centers = fitting(shard, centers + tally.offsets / np.where(tally.weights > 0, tally.weights, 1)[:, None])
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k", "dtype"),
+    [
+        (1, 1, 1, torch.float32),
+        (2500, 3, 7, torch.float32),
+        (500, 64, 70, torch.float16),
+        (400, 3, 300, torch.bfloat16),
+        (300, 130, 270, torch.float32),
+        (200, 130, 5, torch.float64),
+    ],
+)
+def test_each_step_matches_the_reference(device, n, d, k, dtype):
+    shard, X = opened(device, naive.blobs(n, d, 20, spread=1), dtype=dtype)
+    follow_lloyd(shard, X, X[:k].copy())
+
+
+KINDS = {
+    "noise": lambda X, rng: X,
+    "far": lambda X, rng: X + 1e5,
+    "two far groups": lambda X, rng: X + 1e4 * rng.choice([-1, 1], (len(X), 1)),
+    "ties": lambda X, rng: X.round(),
+    "outliers": lambda X, rng: X * np.where(rng.random((len(X), 1)) < 0.02, 1e12, 1),
+    "every size": lambda X, rng: X * 10 ** rng.uniform(-8, 8, (len(X), 1)),
+    "huge": lambda X, rng: X * 1e19,
+    "tiny": lambda X, rng: X * 1e-25,
+    "mostly one row": lambda X, rng: X * (rng.random((len(X), 1)) < 0.1),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=2)
+@given(seed=st.integers(0, 2**32), d=st.sampled_from([3, 64]), k=st.integers(2, 12), weighted=st.booleans())
+def test_awkward_data_matches_the_reference(device, kind, seed, d, k, weighted):
+    rng = R(seed)
+    weights = rng.lognormal(0, 3, 150) * (rng.random(150) < 0.8) if weighted else None
+    shard, X = opened(device, KINDS[kind](rng.normal(size=(150, d)), rng), weights)
+    follow_lloyd(shard, X, X[rng.choice(150, k)], weights)
+
+
+def test_rows_a_hair_from_the_border_get_the_nearer_centre(device):
+    centers = R(0).normal(size=(40, 130))
+    pairs = R(1).integers(0, 40, (2, 250))
+    shard, X = opened(device, centers[pairs].mean(axis=0) + 1e-9 * R(2).normal(size=(250, 130)), dtype=torch.float64)
+    check_assignment(shard, X, centers)
+
+
+def test_any_centres_may_follow_any_others(device):
+    shard, X = opened(device, naive.blobs(300, 3, 5))
+    for centers in (X[:5], X[:5] + 1e7, X[5:10], X[:9], np.r_[X[:8], [[1e30] * 3]], X[:9]):
+        check_assignment(shard, X, fitting(shard, centers))
+
+
+def test_an_outlier_that_passes_through_leaves_no_residue(device):
+    shard, X = opened(device, np.r_[R(0).normal(size=(100, 3)), [[1e15] * 3]])
+    for centers in ([[0] * 3, [-1e16] * 3], [[0] * 3, X[-1]]):
+        check_assignment(shard, X, fitting(shard, centers))
+
+
+def test_settled_rows_are_skipped_and_few_are_rechecked(device):
+    shard, X = opened(device, naive.blobs(1000, 3, 1) + 100 * np.eye(3)[np.arange(1000) % 3])
+    check_assignment(shard, X, X[:3].copy())
+    notes = shard._steps.centers.notes
+    assert (notes[LISTED.value], notes[DOUBTFUL.value]) == (1000, 0)
+    check_assignment(shard, X, fitting(shard, X[:3] + 0.5))
+    assert notes[LISTED.value] == 0
+
+
+def test_a_long_centre_casts_no_doubt_on_the_short_ones(device):
+    shard, X = opened(device, R(0).normal(size=(256, 768)))
+    centers = fitting(shard, np.r_[X[:1], R(1).normal(size=(60, 768)) / 10])
+    shard.assign(centers)
+    check_assignment(shard, X, centers[::-1].copy())
+    assert shard._steps.centers.notes[DOUBTFUL.value] < 30
+
+
+def test_renumbering_moves_no_row(device):
+    shard, X = opened(device, naive.blobs(300, 3, 5))
+    order = np.array([2, 0, 1, 4, 3])
+    shard.assign(X[:5].copy())
+    shard.renumber(order)
+    assert check_assignment(shard, X, X[order])[0].changed == 0
+
+
+@pytest.mark.parametrize(("max_iter", "tol"), [(3, 0), (100, 0), (100, 0.01)])
+def test_the_loop_ends_as_on_the_cpu(device, max_iter, tol):
+    shard, X = opened(device, naive.blobs(300, 3, 6, spread=3))
+    start, host = np.r_[X[:4], [[1e3] * 3]], DenseShard(X.astype(np.float32), None, 1)  # One cluster starts empty.
+    found, expected = lloyd(shard, start, max_iter, tol), lloyd(host, start, max_iter, tol)
+    assert (found.n_iter, found.converged) == (expected.n_iter, expected.converged)
+    np.testing.assert_array_equal(shard.labels(), host.labels())
+    np.testing.assert_allclose(found.centers, expected.centers, rtol=1e-6)
+    np.testing.assert_allclose(found.tally.offsets, expected.tally.offsets, atol=1e-3)
+    assert found.sse == pytest.approx(expected.sse, rel=1e-9)
+
+
+def test_new_rows_get_labels_and_distances(device):
+    weights = R(0).random(150)
+    shard, X = opened(device, naive.blobs(150, 3, 5) + 1e4, weights)
+    centers = X[:70] + 0.1
+    table = naive.squared_distances(X, centers)
+    labels, distances = shard.nearest(centers)
+    naive.assert_nearest(X, centers, labels)
+    np.testing.assert_allclose(distances, table.min(axis=1), rtol=1e-13)
+    np.testing.assert_allclose(shard.transform(centers), table**0.5, rtol=1e-6)
+    assert shard.sse(centers) == pytest.approx(naive.sse(X, centers, weights), rel=1e-12)
+
+
+def test_picks_leave_out_rows_without_weight(device):
+    shard, _ = opened(device, naive.col(0, 3, -3, 9, 1), [1, 2, 1, 0, 1])
+    shard.assign(naive.col(0))
+    farthest = shard.farthest(2)
+    assert (farthest.rows.tolist(), farthest.priorities.tolist(), farthest.weights.tolist()) == (
+        [[3], [-3]],
+        [9, 9],
+        [2, 1],
+    )
+    assert sorted(shard.draw(5, 0).rows[:, 0]) == [-3, 0, 1, 3]
+
+
+@pytest.mark.parametrize("host_cells", [0, 1 << 21])
+def test_a_sample_keeps_the_weight_and_the_far_rows(device, monkeypatch, host_cells):
+    monkeypatch.setattr(shard_module, "_HOST_CELLS", host_cells)
+    shard, _ = opened(device, np.r_[R(0).normal(size=(1999, 3)), [[1e3] * 3]])
+    sse = shard.assign(np.zeros((1, 3))).errors.sum()
+    sample = shard.sample(0.2, 100 / sse, 0)
+    assert sample.n_rows < 500
+    assert sample.total_weight() == pytest.approx(2000, rel=0.15)
+    assert sample.take(np.array([sample.n_rows - 1])).tolist() == [[1e3] * 3]
+
+
+def test_seeding_keeps_exact_distances_and_fair_gains(device):
+    weights = R(0).random(300)
+    shard, X = opened(device, naive.blobs(300, 64, 10, spread=1), weights)
+    state, pool = shard.seeding(), np.arange(1, 21)
+    state.offer(np.array([0]))
+    state.accept(0)
+    state.offer(pool)
+    state.accept(3)
+    closest = naive.squared_distances(X, X[[0, 4]]).min(axis=1)
+    np.testing.assert_allclose(state.distances(pool), closest[pool], rtol=1e-12)
+    np.testing.assert_allclose(state.distances(np.arange(300)), closest, rtol=1e-12)
+    gains = weights @ np.maximum(closest[:, None] - naive.squared_distances(X, X[pool]), 0)
+    np.testing.assert_allclose(state.gains() / state.gains().max(), gains / gains.max(), atol=0.005)
+    totals, uniforms = np.cumsum(weights * closest), R(1).random(50)
+    np.testing.assert_array_equal(state.draw(uniforms), np.searchsorted(totals, uniforms * totals[-1]))
+
+
+def test_seeding_gives_each_group_a_seed(device):
+    groups = np.arange(200) % 20
+    shard, _ = opened(device, R(0).normal(size=(20, 3))[groups] * 100 + R(1).normal(size=(200, 3)))
+    assert len(set(groups[plusplus_indices(shard, 20, R(2))])) == 20
+
+
+def test_seeding_ends_when_every_row_is_a_seed(device):
+    shard, X = opened(device, np.repeat(naive.col(1, 5), 10, 0))
+    assert set(X[plusplus_indices(shard, 3, R(0)), 0]) == {1, 5}
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        (np.r_[B, [[np.nan]]], "NaN"),
+        (np.r_[B, [[np.inf]]], "infinity"),
+        (B * 1e160, "too large"),
+        (B * 1e-160, "vanishes"),
+    ],
+)
+def test_unusable_values_are_refused(device, X, cause):
+    with pytest.raises(ValueError, match=cause):
+        opened(device, X, dtype=torch.float64)[0].assign(naive.col(0, 1))
