@@ -31,6 +31,7 @@ def compile_all():
     from triton.backends.compiler import GPUTarget
 
     from kentroid.shards.gpu.shard import GpuShard
+    from kentroid.shards.gpu.steps import Steps
 
     hopper, kernels = GPUTarget("cuda", 90, 32), []
     triton.runtime.driver.set_active(
@@ -45,9 +46,11 @@ def compile_all():
     for d, k, dtype in [(3, 8, torch.bfloat16), (128, 300, torch.float16), (200, 300, torch.float32)]:
         X = torch.randn(k, d).to(dtype)
         GpuShard(X, None, 1, to_host=True).predict(X.double().numpy())
-    shard, centers = GpuShard(X, torch.ones(k).double(), 1, to_host=True), X.double().numpy()
-    for ask in (shard.assign, shard.assign, shard.nearest):
-        ask(centers)
+    shard, centers = GpuShard(X, np.ones(k), 1, to_host=True), X.double().numpy()
+    shard.nearest(centers)
+    steps = Steps(shard._coded, shard._weights, k, False)
+    for call in (steps.ledger.book, steps.ledger.book, steps.ledger.reopen):
+        call()
     seeding = shard.seeding()
     seeding.offer(np.arange(3))
     seeding.gains()

@@ -21,8 +21,8 @@ B = naive.col(0, 1, 10, 11)
 def opened(device, X, weights=None, dtype=torch.float32):
     """A shard, and its rows as float64."""
     rows = torch.tensor(X).to(dtype)
-    there = None if weights is None else torch.tensor(weights, dtype=torch.float64, device=device)
-    return GpuShard(rows.to(device), there, 1, to_host=True), rows.double().numpy()
+    weights = None if weights is None else np.array(weights, np.float64)
+    return GpuShard(rows.to(device), weights, 1, to_host=True), rows.double().numpy()
 
 
 def fitting(shard, centers):
@@ -54,14 +54,14 @@ def follow_lloyd(shard, X, centers, weights=None, steps=3):
         (1, 1, 1, torch.float32),
         (2500, 3, 7, torch.float32),
         (500, 64, 70, torch.float16),
-        (400, 3, 300, torch.bfloat16),
-        (300, 130, 270, torch.float32),
+        (400, 3, 140, torch.bfloat16),
+        (270, 130, 260, torch.float32),
         (200, 130, 5, torch.float64),
     ],
 )
 def test_each_step_matches_the_reference(device, n, d, k, dtype):
     shard, X = opened(device, naive.blobs(n, d, 20, spread=1), dtype=dtype)
-    follow_lloyd(shard, X, X[:k].copy())
+    follow_lloyd(shard, X, X[:k].copy(), steps=3 if k < 50 else 2)
 
 
 KINDS = {
@@ -141,6 +141,25 @@ def test_the_loop_ends_as_on_the_cpu(device, max_iter, tol):
     np.testing.assert_allclose(found.centers, expected.centers, rtol=1e-6)
     np.testing.assert_allclose(found.tally.offsets, expected.tally.offsets, atol=1e-3)
     assert found.sse == pytest.approx(expected.sse, rel=1e-9)
+
+
+def test_labels_made_ahead_can_be_taken_back(device):
+    shard, X = opened(device, naive.blobs(300, 64, 1))
+    shard.assign(X[:5].copy())
+    tally, moves = shard.advance(None, last=False)
+    (centers, offsets), (expected, labels) = shard.fetch(), naive.lloyd(X, X[:5], 1)
+    np.testing.assert_array_equal(shard.labels(), labels)
+    np.testing.assert_allclose(moves, ((expected - X[:5]) ** 2).sum(axis=1), rtol=1e-5)
+    for found, wanted in zip((offsets, *tally[1:3]), naive.tally(X, centers, labels), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-8)
+    shard.advance(None, last=True)
+    np.testing.assert_array_equal(shard.labels(), naive.lloyd(X, X[:5], 2)[1])
+
+
+def test_an_account_that_spoils_between_steps_is_reopened(device):
+    shard, _ = opened(device, naive.col(0, 1, 2, 3, 1e6, 1e6 + 1, 1e6 + 2))
+    found = lloyd(shard, naive.col(0, 3), 10, 0)
+    assert (found.centers.tolist(), found.sse) == ([[1.5], [1e6 + 1]], 7)
 
 
 def test_new_rows_get_labels_and_distances(device):

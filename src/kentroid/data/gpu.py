@@ -11,10 +11,11 @@ from kentroid.data.arrays import checked_table, checked_weights, dense_rows, flo
 from kentroid.data.block import Block
 from kentroid.data.devices import as_gpu_tensor, off_gpu, on_gpu
 from kentroid.data.placement import Split, T, Wrap
-from kentroid.shards.gpu.device import as_tensor, upload
+from kentroid.shards.gpu.device import as_tensor, download
 from kentroid.shards.gpu.shard import GpuShard
 from kentroid.shards.gpu.sphere import unit_rows
 from kentroid.shards.protocol import Shard, Tally
+from kentroid.shards.sphere import without_zero_rows
 
 MOST_ROWS = 2_000_000_000  # Kernels number rows in int32.
 _LARGEST_BLOCK = 1 << 31
@@ -105,9 +106,7 @@ def _from_host(
 
 
 def _shard(X: torch.Tensor, weights: np.ndarray | None, n_threads: int, spherical: bool, *, to_host: bool) -> GpuShard:
-    there = None if weights is None else upload(weights, X.device)
     if spherical:
         X, directed = unit_rows(X)
-        if not directed.all():
-            there = directed.double() if there is None else there * directed
-    return GpuShard(X, there, n_threads, to_host=to_host, spherical=spherical)
+        weights = without_zero_rows(weights, download(directed))
+    return GpuShard(X, weights, n_threads, to_host=to_host, spherical=spherical)

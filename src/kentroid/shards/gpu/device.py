@@ -33,7 +33,7 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
 
 
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    values = as_tensor(np.require(array, requirements="CA"))
+    values = as_tensor(np.require(array, requirements=["C", "A"]))
     if device.type == "cuda" and values.nbytes in _PINNED_BYTES:
         return (
             torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values).to(device, non_blocking=True)

@@ -24,14 +24,10 @@ class GpuSeeding:
         self._rows, self._device = rows, rows.X.device
         self._closest = rows.frame.new_ones(len(rows.X))
         self._weights = torch.ones_like(self._closest) if weights is None else weights / weights.max()
-        self._n_seeds = 0
+        self._n_seeds, self.pool_size = 0, _CENTERS
         self._waiting: list[int] = []  # Accepted rows that `_closest` does not know yet.
         self._pool = self._pool_distances = self._between = np.empty(0)
         self._gains: np.ndarray | None = None
-
-    @property
-    def pool_size(self) -> int:
-        return 128 if self._n_seeds < 128 else 512
 
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
         self._catch_up()
@@ -64,6 +60,8 @@ class GpuSeeding:
 
     def accept(self, slot: int) -> None:
         self._n_seeds += 1
+        if self._n_seeds == _CENTERS:  # From here on, a large pool is used up before its gains go stale.
+            self.pool_size *= 4
         self._waiting.append(self._pool[slot])
         distances = np.minimum(self._pool_distances, self._between[slot])
         if self._gains is not None:  # Until they are summed again, a candidate's gain falls with its distance.

@@ -20,21 +20,18 @@ _ANSWER_CELLS = 1 << 26
 
 
 class GpuShard:
-    """`X` is a contiguous tensor of floats, and `weights` are float64. Per-row results go `to_host` or stay there."""
+    """`X` is a contiguous tensor of floats. Per-row results go `to_host` or stay there."""
 
     def __init__(
-        self, X: torch.Tensor, weights: torch.Tensor | None, n_threads: int, *, to_host: bool, spherical: bool = False
+        self, X: torch.Tensor, weights: np.ndarray | None, n_threads: int, *, to_host: bool, spherical: bool = False
     ) -> None:
-        self.X, self._weights, self.n_threads, self.spherical = X, weights, n_threads, spherical
+        self.X, self.weights, self.n_threads, self.spherical = X, weights, n_threads, spherical
+        self._weights = None if weights is None else self._upload(weights)
         self.n_rows, self.n_features = X.shape
         self.dtype = np.dtype(np.float64 if X.dtype == torch.float64 else np.float32)
         self._float, self._to_host = torch.promote_types(X.dtype, torch.float32), to_host
         self._steps: Steps
         self._intact = False
-
-    @cached_property
-    def weights(self) -> np.ndarray | None:
-        return None if self._weights is None else download(self._weights)
 
     @cached_property
     def _coded(self) -> CodedRows:
@@ -84,16 +81,15 @@ class GpuShard:
         weights = torch.ones_like(uniforms) if self._weights is None else self._weights
         chances = weights * (base + per_error * self._own_distances() if per_error else base)
         kept = (uniforms < chances).nonzero()[:, 0]
-        return self._subset(kept, weights[kept] / chances[kept].clamp(max=1))
+        return self._subset(self.X[kept], download(weights[kept] / chances[kept].clamp(max=1)))
 
     def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> MemoryShard:
-        return self._subset(self._upload(indices), None if weights is None else self._upload(weights))
+        return self._subset(self.X[self._upload(indices)], weights)
 
-    def _subset(self, rows: torch.Tensor, weights: torch.Tensor | None) -> MemoryShard:
-        X = self.X[rows]
+    def _subset(self, X: torch.Tensor, weights: np.ndarray | None) -> MemoryShard:
         if len(X) * (self.n_features + 8) > _HOST_CELLS:
             return GpuShard(X, weights, self.n_threads, to_host=True, spherical=self.spherical)
-        small = DenseShard(download(X.to(self._float)), None if weights is None else download(weights), self.n_threads)
+        small = DenseShard(download(X.to(self._float)), weights, self.n_threads)
         small.spherical = self.spherical
         return small
 
