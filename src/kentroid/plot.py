@@ -40,12 +40,12 @@ def clusters(
     else:
         labels = np.asarray(model)
         centers = _means(rows, labels) if centers is None else centers
-    return plots.clusters(rows, labels, centers, names=names, ax=ax or _pyplot_axes())
+    return plots.clusters(rows, labels, centers, names=names, ax=ax or canvas.pyplot_axes())
 
 
 def sse_curve(choice: plots.Curve, ax: Axes | None = None) -> Axes:
     """Draw the SSE for each k in the result of `choose_k`, with the elbow marked."""
-    return plots.sse_curve(choice, ax or _pyplot_axes())
+    return plots.sse_curve(choice, ax or canvas.pyplot_axes())
 
 
 def iteration(X: Any, model: Any, step: int, *, names: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
@@ -54,7 +54,7 @@ def iteration(X: Any, model: Any, step: int, *, names: Sequence[str] | None = No
     steps = _steps(model)
     if not -len(steps) <= step < len(steps):
         raise ValueError(f"there is no step {step}: the fit has steps 0 to {len(steps) - 1}")
-    film = frames.Film(rows, steps, names, ax or _pyplot_axes())
+    film = frames.Film(rows, steps, names, ax or canvas.pyplot_axes())
     film.draw(step % len(steps))
     return film.scatter.ax
 
@@ -69,12 +69,6 @@ def save_animation(X: Any, model: Any, path: PathLike, *, names: Sequence[str] |
     """Write the steps of a model fitted with `record=True` as a GIF."""
     rows, names = _rows_and_names(X, names)
     frames.save_animation(rows, _steps(model), path, names=names)
-
-
-def _pyplot_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return canvas.laid_out(pyplot.figure()).add_subplot()
 
 
 def _rows_and_names(X: Any, names: Sequence[str] | None) -> tuple[Any, Sequence[str] | None]:

@@ -178,3 +178,13 @@ def test_columns_are_found_by_name_or_position():
     assert cluster_table(frame, 2, exclude="2").features == ["height", "size, in m"]
     with pytest.raises(ValueError, match="did you mean 'height'"):
         cluster_table(frame, 2, columns="hieght")
+
+
+def test_an_outlier_stays_in_a_fit_that_is_spelled_out(save):
+    values = np.r_[np.random.default_rng(0).normal(size=(300, 2)), [[300, 300]]]
+    source = save([["a", "b"], *values.tolist()])
+    assert cluster_table(source, 2).sizes.min() > 1
+    for options in ({"scale": "none"}, {"columns": ["a", "b"]}):
+        result = cluster_table(source, 2, **options)
+        assert result.sizes.tolist() == [300, 1]
+        assert result.sse == pytest.approx((result.distances**2).sum())

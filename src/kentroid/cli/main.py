@@ -5,6 +5,7 @@ Commands raise ValueError for bad input, and import what is heavy inside their b
 
 import signal
 import sys
+import warnings
 from typing import Annotated, NoReturn
 
 import typer
@@ -48,7 +49,9 @@ def main(arguments: list[str] | None = None) -> None:
     # Leaving by an exception lets scratch files and half-written outputs be removed.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
-        app(arguments, prog_name="kentroid")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
+            app(arguments, prog_name="kentroid")
     except ValueError as error:
         _fail(str(error))
     except OSError as error:

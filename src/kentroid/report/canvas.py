@@ -21,6 +21,13 @@ def off_screen_axes(dpi: int = 150) -> Axes:
     return laid_out(FigureCanvasAgg(Figure(dpi=dpi)).figure).add_subplot()
 
 
+def pyplot_axes() -> Axes:
+    """Axes that a notebook shows by itself, and `plt.show()` shows in a window."""
+    from matplotlib import pyplot
+
+    return laid_out(pyplot.figure()).add_subplot()
+
+
 def laid_out(figure: Figure, width: float = 7.6, height: float = 5.6) -> Figure:
     figure.set_size_inches(width, height)
     figure.set_layout_engine("compressed", w_pad=0.16, h_pad=0.14)

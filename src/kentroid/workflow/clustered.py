@@ -40,13 +40,15 @@ class ClusteredTable(TableResult):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the clusters, on Matplotlib axes if given, and return the axes."""
-        from kentroid.report import plots
+        from kentroid.report import canvas, plots
 
         points, centers, names = self._picture(self.scaled_centers)
-        return plots.clusters(points, self.fitted_labels, centers, names=names, ax=ax)
+        return plots.clusters(points, self.fitted_labels, centers, names=names, ax=ax or canvas.pyplot_axes())
 
     def save_plot(self, path: PathLike) -> None:
-        self._save_axes(self.plot(), path)
+        from kentroid.report import canvas
+
+        self._save_axes(self.plot(canvas.off_screen_axes()), path)
 
     def save_curve(self, path: PathLike) -> None:
         """The SSE for each k that was tried, and the evidence for the choice."""

@@ -106,6 +106,8 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     reading, choices, engine = _sort_options(options, Reading, Choices, Engine)
     choices = engine.suit(choices)
+    if k and (choices.columns or choices.scale == "none"):  # Whoever spells the job out wants k-means of those rows.
+        choices = replace(choices, keep_outliers=True)
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
     plan = make_plan(table, choices, reading.decimal)
