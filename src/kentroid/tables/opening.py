@@ -162,19 +162,24 @@ def _open_array(array: np.ndarray, name: str, scratch: Scratch) -> Table:
         raise ValueError(f"{name} is empty")
     array = array.reshape(len(array), -1)
     check_width(array.shape[1], name)
+    if (dtype := _readable_type(array.dtype)) != array.dtype:
+        given, array = array, scratch.array(array.shape, dtype)
+        array[:] = given
     table = _from_columns({f"column{position + 1}": column for position, column in enumerate(array.T)}, name, scratch)
     table.array = array
     return table
 
 
-def _from_columns(columns: dict[str, np.ndarray], name: str, scratch: Scratch) -> Table:
-    def readable(column: np.ndarray) -> np.ndarray:
-        if column.dtype.kind == "f" and column.itemsize not in (4, 8):
-            return np.asarray(column, np.float32 if column.itemsize < 4 else np.float64)
-        return np.asarray(column, str if column.dtype.kind == "S" else column.dtype.newbyteorder("="))
+def _readable_type(dtype: np.dtype) -> Any:
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return np.float32 if dtype.itemsize < 4 else np.float64
+    return str if dtype.kind == "S" else dtype.newbyteorder("=")
 
+
+def _from_columns(columns: dict[str, np.ndarray], name: str, scratch: Scratch) -> Table:
+    readable = {key: np.asarray(column, _readable_type(column.dtype)) for key, column in columns.items()}
     with plain_errors(f"read {name}"):
-        scratch.sql.register("source", {key: readable(column) for key, column in columns.items()})
+        scratch.sql.register("source", readable)
     return _from_query("FROM source", name, "array", scratch)
 
 

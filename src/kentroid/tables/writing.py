@@ -21,6 +21,7 @@ from kentroid.tables.text import recode
 from kentroid.tables.workbook import SHEET_COLUMNS, SHEET_ROWS, as_typed, write_workbook
 
 _UNWRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".zip", ".npz", ".feather", ".arrow", ".pkl", ".bz2", ".xz", ".zst")
+_GROUP_BYTES = 32_000_000
 _ADDED = {
     "cluster": "nullif(label, -1) AS cluster",
     "distance": "if(label < 0, NULL, distance) AS distance",
@@ -65,7 +66,7 @@ class Labelled:
                 with target.open("wb") as file:
                     np.save(file, self.labels)
             elif suffix in (".parquet", ".pq"):
-                self._copy(self._named_query(), target, "FORMAT parquet")
+                self._copy(self._named_query(), target, f"FORMAT parquet, ROW_GROUP_SIZE {self._group_rows()}")
             elif suffix in (".jsonl", ".ndjson", ".json"):
                 self._write_json(target, as_array=suffix == ".json")
             elif suffix == ".xlsx":
@@ -75,6 +76,11 @@ class Labelled:
             if packed:
                 with target.open("rb") as plain, draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, 0) as out:
                     shutil.copyfileobj(plain, out)
+
+    def _group_rows(self) -> int:
+        """DuckDB holds whole row groups in memory, so rows as long as an embedding need short ones."""
+        row_length = sum(len(cell) + 8 for cell in self.table.cells([0])[0])
+        return min(max(_GROUP_BYTES // row_length, 2048), 122_880)
 
     def _joined(self, rows: str = "cells") -> str:
         return f"FROM {rows} POSITIONAL JOIN (SELECT {', '.join(_ADDED[column] for column in self.added)} FROM found)"
