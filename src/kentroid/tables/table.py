@@ -105,9 +105,9 @@ class Table:
         wanted = [int(row) for row in rows]
         if not wanted or self.array is not None:
             return [[str(cell) for cell in np.asarray(self.array)[row]] for row in wanted]
-        numbered = f"SELECT row_number() OVER () - 1 AS position, * FROM (FROM cells LIMIT {max(wanted) + 1})"
-        found = self.run(
-            f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({numbered}) WHERE position IN ({str(wanted)[1:-1]})"
-        )
+        # The limit ends the scan at the last row wanted. Set on `cells` itself, it would hold every row before that.
+        numbered = "SELECT row_number() OVER () - 1 AS position, * FROM cells"
+        chosen = f"FROM ({numbered}) WHERE position IN ({str(wanted)[1:-1]}) LIMIT {len(set(wanted))}"
+        found = self.run(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({chosen})")
         by_row = {int(position): cells for position, *cells in found}
         return [by_row[row] for row in wanted]
