@@ -50,7 +50,9 @@ def test_a_killed_fit_resumes_to_the_same_result(tmp_path, monkeypatch):
     assert len(passes) - whole_fit <= whole_fit - 14
 
 
-@pytest.mark.parametrize("options", [{}, {"init": "random", "n_init": 3}, {"metric": "cosine"}, {"n_clusters": "auto"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"init": "random", "n_init": 3}, {"metric": "cosine"}, {"n_clusters": "auto"}, {"size_max": 180}]
+)
 def test_a_checkpoint_cut_anywhere_resumes_to_the_same_result(options, tmp_path):
     rows, path = X[:2000], tmp_path / "c"
     options = OPTIONS | {"random_state": 0} | options

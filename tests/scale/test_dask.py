@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from distributed import Client
 
 import kentroid
 from kentroid import KMeans
@@ -141,3 +143,34 @@ def test_a_checkpoint_moves_between_a_cluster_and_one_machine(client, tmp_path):
     KMeans(8, max_iter=3, checkpoint=tmp_path / "c", **START).fit(X)
     found = KMeans(8, max_iter=6, checkpoint=tmp_path / "c", **START).fit(da.from_array(X, (2500, 6)))
     assert_same(found, KMeans(8, max_iter=6, **START).fit(X))
+
+
+def test_workers_with_threads_that_spill_everything():
+    options = {"n_workers": 1, "threads_per_worker": 3, "processes": False, "protocol": "tcp", "dashboard_address": None}
+    with Client(host="127.0.0.1", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as client:
+        data = client.cluster.workers[0].data
+
+        def spill(*_):
+            while data.fast:
+                data.evict()
+
+        found = KMeans(8, max_iter=5, callback=spill, **START).fit(da.from_array(X, (1000, 6)))
+        assert_same(found, KMeans(8, max_iter=5, **START).fit(X))
+
+
+def test_a_finished_fit_leaves_nothing_on_the_workers(client, tmp_path):
+    model = KMeans(8, max_iter=2, checkpoint=tmp_path / "c", **START).fit(da.from_array(X, (2500, 6)))
+    client.sync(asyncio.sleep, 0.05)  # Futures are released on the client's loop.
+    assert not [key for key, count in client.refcount.items() if count and "kentroid" in str(key)]
+    kentroid.save(model, tmp_path / "model.json")
+    np.testing.assert_array_equal(kentroid.load(tmp_path / "model.json").predict(X), model.labels_.compute())
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [(kentroid.MiniBatchKMeans(2), "does not run on Dask"), (KMeans(2, size_max=4000), "need all rows in")],
+)
+def test_what_cannot_run_on_dask_is_refused(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(da.from_array(X, (2500, 6)))

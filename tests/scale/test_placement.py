@@ -1,3 +1,4 @@
+import pickle
 from functools import partial
 from itertools import pairwise
 
@@ -21,10 +22,10 @@ class Closing(Split):
 
 
 class Forgetful(Split):
-    """Every block is lost after each pass, as on a worker that dies."""
+    """Every block is copied for each pass, as when Dask moves or spills it."""
 
     def visit(self, question):
-        return (question(Block(block.first, block.n_rows, block.opener)) for block in self.blocks)
+        return (question(pickle.loads(pickle.dumps(block))) for block in self.blocks)
 
 
 class Repeating(Split):

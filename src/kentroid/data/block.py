@@ -1,7 +1,7 @@
 """One block of a placement's rows. It can be closed, moved or lost between passes, and catches up by itself."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,10 @@ class Block:
         self._shard_turn: int | None = None
         self._labels: np.ndarray | None = None  # All that a closed block remembers.
         self._labels_turn: int | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the rows travel. What a shard keeps is quicker to work out again than to send."""
+        return Block, (self.first, self.n_rows, self.opener)
 
     @property
     def is_open(self) -> bool:

@@ -3,6 +3,7 @@
 import base64
 import inspect
 import math
+import os
 import warnings
 from typing import Any
 
@@ -18,6 +19,8 @@ def _encode(value: Any) -> Any:
     """JSON's own types stand for themselves; any other is an object whose one key names it."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float):
