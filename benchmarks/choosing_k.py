@@ -10,7 +10,7 @@ import numpy as np
 import workloads
 from harness import Contenders, best_time, print_row
 
-HELD_OUT = 1000  # The rule's constants were chosen on seeds below this.
+HELD_OUT = 3000  # The rule's constants were chosen on seeds below this.
 KS = range(1, 21)
 TIMED = {
     "2 features, 15 groups": lambda n: workloads.blobs(n, 2, 15, 30.0, np.float64),
@@ -102,6 +102,8 @@ def speed(options):
     )
     contenders = Contenders()
     for n, name in product(options.rows, TIMED):
+        if n > 100_000 and "noise" in name:  # scikit-learn would run hundreds of iterations for each k.
+            continue
         ours, models, curve = contenders.run("kentroid", time_sweep, "kentroid", name, n)
         theirs, peer = contenders.run("scikit-learn", time_sweep, "scikit-learn", name, n)
         assert (np.diff(curve) <= 0).all()

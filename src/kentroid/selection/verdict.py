@@ -98,4 +98,7 @@ def _holds(valleys: Valleys, k: int, bend: float, *, leading: bool) -> bool:
     # The sharper the bend, the less each valley must show; but a border never runs through a peak.
     if valleys.groups(max(-1.0, 1.5 - 3 * math.log(bend))) < valleys.n_solid:
         return False
-    return (leading and bend >= SHARP) or valleys.joint_depth(clear_depth(k)) >= (1.3 if bend >= SHARP else 2.0)
+    if bend < SHARP:
+        return valleys.joint_depth(clear_depth(k)) >= 2.0
+    # A uniform box bends sharply too, at 2 or 4, so some dip is needed unless the data is known to be clustered.
+    return leading or valleys.joint_depth(clear_depth(k)) >= max(0.6, 3.3 - bend)
