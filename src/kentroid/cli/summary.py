@@ -93,7 +93,7 @@ def print_sweep(result: TableResult) -> None:
         bar = "#" * round(30 * sse / (max(sweep.sse) or 1))
         _say(f"{k:>4}  {number_text(sse, 6):>12}  {bar}  {marks}".rstrip(), "bold" if k == sweep.k else None)
     if sweep.estimated:
-        _say("These are estimates from quick fits. A finished fit's SSE can differ by a few percent.")
+        _say("These are estimates from quick fits. A finished fit's SSE can differ by several percent.")
     _say()
     _print_choice(result)
 

@@ -52,7 +52,7 @@ def _bends(ax: Axes, sweep: Sweep) -> None:
         ax.set_ylim(0.5, 1.5 * heights.max())
         ax.yaxis.set_major_formatter(ScalarFormatter())
         ax.yaxis.set_minor_formatter(NullFormatter())
-    _finish(ax, "Bend: the fall in SSE on reaching k, over the largest just after it. Above the line is sharp")
+    _finish(ax, "Bend: the relative fall in SSE on reaching k, over the largest just after. Above the line is sharp")
 
 
 def _groups(ax: Axes, sweep: Sweep) -> None:
