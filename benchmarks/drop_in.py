@@ -1,9 +1,7 @@
 """Time sparse input, mini-batches, cosine, the quickest setting, size limits and tiny jobs beside their peers."""
 
 import argparse
-import contextlib
 import importlib
-import io
 import tempfile
 from pathlib import Path
 
@@ -13,8 +11,9 @@ from harness import Contenders, best_time, print_row, sse_of
 from scipy import sparse
 
 OURS, SKLEARN = "kentroid", "sklearn.cluster"
-SPARSE_ITERATIONS = 10
+SPARSE_PEERS = [SKLEARN, "LloydKmeans", "ElkanKmeans"]  # The last two are those of sparsekmeans.
 COSINE_ITERATIONS = 20
+SEEDS = 3
 
 
 def documents(n=200_000, d=50_000, topics=300, seed=0):
@@ -52,24 +51,23 @@ def partition_sse(X, labels):
     return X.power(2).sum() - ((members @ X).power(2).sum(axis=1) / np.maximum(members.sum(axis=1), 1)).sum()
 
 
-def sparse_fit(who, X, k):
+def sparse_fit(who, X, k, iterations):
     start = X[np.random.default_rng(1).choice(X.shape[0], k, replace=False)]
     if who in (OURS, SKLEARN):
-        return module(who).KMeans(k, init=start.toarray(), max_iter=SPARSE_ITERATIONS, tol=0).fit(X).labels_
+        return module(who).KMeans(k, init=start.toarray(), max_iter=iterations, tol=0).fit(X).labels_
     import graphblas
     import sparsekmeans
 
     # It counts the final assignment as an iteration, and has no parameter for the starting centres.
-    model = getattr(sparsekmeans, who)(n_clusters=k, n_threads=threads(), max_iter=SPARSE_ITERATIONS + 1, tol=0)
+    model = getattr(sparsekmeans, who)(n_clusters=k, n_threads=threads(), max_iter=iterations + 1, tol=0)
     model._initialize_centroids = lambda _: graphblas.io.from_scipy_sparse(start)
-    with contextlib.redirect_stdout(io.StringIO()):
-        return model.fit(X)
+    return model.fit(X)
 
 
-def time_sparse(who, folder, name, k):
+def time_sparse(who, folder, name, k, iterations):
     X = load(folder, name)
-    sparse_fit(who, X[:2000], 4)
-    seconds, labels = best_time(lambda: sparse_fit(who, X, k))
+    sparse_fit(who, X[:2000], 4, 2)
+    seconds, labels = best_time(lambda: sparse_fit(who, X, k, iterations))
     return seconds, partition_sse(X, labels)
 
 
@@ -85,8 +83,8 @@ def time_minibatch(who, folder, name, k, batch=None):
             model.partial_fit(rows[first : first + batch])
         return model if batch else model.fit(rows)
 
-    fit(X[:5000, :], 0)
-    for seed in range(2 if k > 500 else 5):
+    fit(X[:2048], 0)
+    for seed in range(SEEDS):
         seconds, model = best_time(lambda: fit(X, seed), 0.01)  # noqa: B023
         results.append((seconds, sse_of(X, model.cluster_centers_, model.predict(X))))
     return np.mean(results, axis=0)
@@ -116,8 +114,11 @@ def superkmeans_fit(X, k, **options):
 def quickest_fit(who, X, k):
     if who != OURS:
         return superkmeans_fit(X, k, hierarchical=True)
-    model = module(who).KMeans(k, random_state=0, **QUICKEST).fit(X)
-    return model.cluster_centers_, model.labels_
+    kentroid, rng = module(who), np.random.default_rng(0)
+    sample = X[rng.choice(len(X), min(len(X), 32 * k), replace=False)]
+    seeds, _ = kentroid.kmeans_plusplus(sample[: 4 * k], k, n_local_trials=1, random_state=rng)
+    model = kentroid.KMeans(k, init=seeds, max_iter=3).fit(sample)
+    return model.cluster_centers_, model.predict(X)
 
 
 def limited_fit(who, X, k):
@@ -136,9 +137,9 @@ def time_dense(who, folder, name, k, fit):
 
 def time_tiny(who, folder, name, k, predict):
     X = np.random.default_rng(0).random((100, 2))
-    model = module(who).KMeans(k, init="random", n_init=1, random_state=0).fit(X)
-    job = (lambda: model.predict(X[:1])) if predict else lambda: model.fit(X)
-    return best_time(job)[0], model.inertia_
+    models = [module(who).KMeans(k, init="random", n_init=1, random_state=seed).fit(X) for seed in range(20)]
+    seconds, _ = best_time(lambda: [model.predict(X[:1]) if predict else model.fit(X) for model in models])
+    return seconds / len(models), np.mean([model.inertia_ for model in models])
 
 
 def module(name):
@@ -149,11 +150,9 @@ def threads():
     return module("joblib").cpu_count()
 
 
-QUICKEST = {"init": "random", "n_init": 1, "max_iter": 2}
 JOBS = {  # group: [(title, peers, the function that times, the data, k, further arguments)]
-    "sparse": [
-        (f"Sparse, k={k}", [SKLEARN, "LloydKmeans", "ElkanKmeans"], time_sparse, "documents", k) for k in (20, 500)
-    ],
+    "sparse20": [("Sparse, k=20, 10 iterations", SPARSE_PEERS, time_sparse, "documents", 20, 10)],
+    "sparse500": [("Sparse, k=500, 5 iterations", SPARSE_PEERS, time_sparse, "documents", 500, 5)],
     "minibatch": [
         (f"Mini-batch `{'partial_' * bool(batch)}fit`, {name}", [SKLEARN], time_minibatch, name, k, batch)
         for batch in (None, 1024)
@@ -191,10 +190,8 @@ def main():
             if not results:
                 print_row(title, seconds, "", "", f"SSE {sse:.7g}")
                 continue
-            times, (fastest, its_sse) = (
-                (f"{who} {r[0]:.3g}" for who, r in results.items()),
-                min(map(tuple, results.values())),
-            )
+            times = (f"{who} {result[0]:.3g}" for who, result in results.items())
+            fastest, its_sse = min(map(tuple, results.values()))
             print_row(title, seconds, ", ".join(times), f"**{fastest / seconds:.1f}×**", f"{sse / its_sse - 1:+.2%}")
 
 

@@ -64,3 +64,13 @@ def test_choose_k_counts_directions():
     choice = choose_k(rays(600, 20, 4), metric="cosine", random_state=0)
     assert choice.k == 4
     np.testing.assert_allclose(np.linalg.norm(choice.model().cluster_centers_, axis=1), 1)
+
+
+def test_streamed_rows_give_the_same_clusters():
+    X = rays(150_000, 40, 5, np.float32)
+    X[3] = 0
+    whole, streamed = (
+        KMeans(5, init=X[4:9], max_iter=3, metric="cosine", memory_limit=m).fit(X) for m in (None, "16MB")
+    )
+    np.testing.assert_allclose(streamed.cluster_centers_, whole.cluster_centers_, atol=1e-6)
+    assert streamed.inertia_ == pytest.approx(whole.inertia_)

@@ -103,3 +103,14 @@ def test_a_chosen_k_moves_to_the_nearest_that_fits():
     assert KMeans("auto", size_min=80, random_state=0).fit(X).n_clusters_ == 3
     assert np.bincount(KMeans("auto", size_max=60, random_state=0).fit(X).labels_).tolist() == [60] * 5
     assert np.bincount(choose_k(X, size_min=150, random_state=0).model().labels_).tolist() == [150] * 2
+
+
+def test_limits_hold_with_a_checkpoint_and_after_it(tmp_path):
+    model = KMeans(4, size_max=100, checkpoint=tmp_path / "progress")
+    first, resumed = (model.fit(uneven([280, 80, 30, 10])).labels_ for _ in range(2))
+    assert (np.bincount(first).tolist(), first.tolist()) == ([100] * 4, resumed.tolist())
+
+
+def test_streamed_rows_are_refused():
+    with pytest.raises(ValueError, match="memory"):
+        KMeans(2, size_min=2, memory_limit="16MB").fit(np.zeros((1_000_000, 8), np.uint8))

@@ -140,3 +140,9 @@ def test_a_centre_is_exactly_zero_where_its_rows_are():
     model = KMeans(12, random_state=0, tol=0).fit(X)
     used = np.array([X[model.labels_ == j].sum(axis=0) > 0 for j in range(12)])
     np.testing.assert_array_equal(model.cluster_centers_ != 0, used)
+
+
+def test_centres_that_dwarf_the_rows_are_not_merged(monkeypatch):
+    monkeypatch.delattr("kentroid.algorithms.refine.cheapest_merge")
+    X = sparse.random_array((400, 60_000), density=1e-3, format="csr", rng=0)
+    assert len(set(KMeans(20, random_state=0).fit(X).labels_)) == 20

@@ -66,6 +66,8 @@ def improvements(data: Shard, best: Clustering, rng: np.random.Generator) -> Ite
 
 def _budget(data: Shard, k: int) -> float:
     """How many assignments the breaths may take: many when they are cheap, and about two breaths' worth if not."""
+    if k * data.n_features > max(1 << 20, getattr(getattr(data, "X", None), "nnz", math.inf)):
+        return 0  # Merges compare dense centres, which here would dwarf all work on the sparse rows.
     return min(200, max(20, 200 * (1e8 / (data.n_rows * k * (data.n_features + 8))) ** 0.5))
 
 

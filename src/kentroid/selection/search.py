@@ -1,5 +1,6 @@
 """Which k to fit: those asked for, or ever more until the answer lies well inside them."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,6 +16,7 @@ Progress = Callable[[int, int], None]
 LEAST_RANGE = 12
 _FIRST_RANGE = 40
 _MOST_RANGE = 512
+_MOST_CELLS = 1 << 27  # In the centres of all fits together, which are dense however sparse the rows are.
 _SCOUTS = (1.4, 2, 3, 4)  # Times the range.
 _WIDE = 1024  # Among more features centres are dear, and groups stand out even when there are too few centres.
 _FAINT = 1.5  # A valley of this depth proves nothing, but is a reason to look further.
@@ -39,6 +41,7 @@ class Search:
     def widely(self) -> list[int]:
         n_rows = self._grain.n_rows
         limit = min(max(min(LEAST_RANGE, n_rows), n_rows // 4), _MOST_RANGE)
+        limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._data.n_features)))
         top, suspected = 0, _FIRST_RANGE
         while top < min(suspected, limit):
             top = min(max(suspected, top * 3 // 2), limit)
