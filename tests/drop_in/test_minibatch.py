@@ -8,6 +8,8 @@ from scipy import sparse
 
 import kentroid
 from kentroid import MiniBatchKMeans
+from kentroid.algorithms.summary import summary_of_size
+from kentroid.data.opening import open_data
 
 
 @pytest.mark.parametrize("pack", [np.asarray, sparse.csr_array])
@@ -35,6 +37,11 @@ def test_a_rare_group_keeps_its_centre(method, noise, seed):
     for _ in range(10):
         model.partial_fit(X[:1000])
     np.testing.assert_allclose(np.sort(model.cluster_centers_, axis=0), naive.col(1, 5), atol=5 * noise)
+
+
+def test_a_summary_keeps_a_rare_group_that_its_rough_centres_found():
+    data = open_data(np.repeat(naive.col(1, 5), [999, 1], 0))
+    assert all(summary_of_size(data, 2, np.random.default_rng(seed), 300).X.max() == 5 for seed in range(200))
 
 
 def test_a_centre_that_wins_nothing_is_moved():

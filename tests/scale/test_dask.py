@@ -146,7 +146,13 @@ def test_a_checkpoint_moves_between_a_cluster_and_one_machine(client, tmp_path):
 
 
 def test_workers_with_threads_that_spill_everything():
-    options = {"n_workers": 1, "threads_per_worker": 3, "processes": False, "protocol": "tcp", "dashboard_address": None}
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 3,
+        "processes": False,
+        "protocol": "tcp",
+        "dashboard_address": None,
+    }
     with Client(host="127.0.0.1", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options) as client:
         data = client.cluster.workers[0].data
 

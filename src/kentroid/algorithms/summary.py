@@ -8,6 +8,7 @@ from kentroid.shards.protocol import MemoryShard, Shard
 _LEAST_ROWS = 16_384
 _AMPLE_CELLS = 1 << 22  # Taken when they cost little beside a pass over the data.
 _ROWS_PER_CLUSTER = 256
+_SURE_DRAWS = 12  # A group that expects this many gets none once in 160,000 times.
 _MOST_CELLS = 1 << 27
 
 
@@ -31,5 +32,10 @@ def summary_of_size(data: Shard, k: int, rng: np.random.Generator, size: int) ->
         return data.sample(np.finfo(float).max / max(weight, 1), 0, next_seed(rng))
     uniform = data.sample(max(size / 8, 4 * k) / weight, 0, next_seed(rng))
     rough = plusplus(uniform, k, rng) if uniform.n_rows >= k else random_rows(data, k, rng)
-    sse = data.assign(rough).errors.sum()
+    tally = data.assign(rough)
+    draws = size / 2 * (tally.weights / weight + tally.errors / (tally.errors.sum() or 1))
+    # A rare group that happened to get a rough centre would look ordinary and be missed, so it loses that centre.
+    if (rare := (draws > 0) & (draws < min(_SURE_DRAWS, size / k / 4))).any():
+        tally = data.assign(rough[~rare])
+    sse = tally.errors.sum()
     return data.sample(size / 2 / weight, size / 2 / sse if sse else 0, next_seed(rng))
