@@ -30,11 +30,13 @@ def off_gpu(values: Any, *, double: bool = False) -> Any:
     return download(tensor.double() if double else tensor.float() if tensor.dtype == _torch().bfloat16 else tensor)
 
 
-def beside(tensor: Any, array: np.ndarray, dtype: np.dtype) -> Any:
-    """`array` on the device of `tensor`."""
+def beside(other: Any, array: np.ndarray, dtype: np.dtype) -> Any:
+    """A copy of `array` as `dtype`, on the GPU if `other` lies there."""
+    if not on_gpu(other):
+        return array.astype(dtype)
     from kentroid.shards.gpu.device import upload
 
-    return upload(array, tensor.device).to(getattr(_torch(), dtype.name))
+    return upload(array, other.device).to(getattr(_torch(), dtype.name))
 
 
 def chosen_gpu(device: Any, X: Any = None) -> Any:

@@ -109,4 +109,6 @@ def _shard(X: torch.Tensor, weights: np.ndarray | None, n_threads: int, spherica
     if spherical:
         X, directed = unit_rows(X)
         weights = without_zero_rows(weights, download(directed))
-    return GpuShard(X, weights, n_threads, to_host=to_host, spherical=spherical)
+    shard = GpuShard(X, weights, n_threads, to_host=to_host, spherical=spherical)
+    shard.prepare()
+    return shard

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, spool_with_head
-from kentroid.data.devices import off_gpu, on_gpu
+from kentroid.data.devices import beside, off_gpu, on_gpu
 from kentroid.data.opening import METRICS, is_dask, open_data
 from kentroid.shards.protocol import Shard
 
@@ -147,8 +147,8 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         state = check_random_state(seed.integers(2**32) if isinstance(seed, np.random.Generator) else seed)
         return lambda k: _dense(init(X, k, random_state=state)), self._n_init
 
-    def _keep_centers(self, centers: np.ndarray, dtype: np.dtype) -> None:
-        self.cluster_centers_ = centers.astype(dtype)
+    def _keep_centers(self, centers: np.ndarray, dtype: np.dtype, labels: Any = None) -> None:
+        self.cluster_centers_ = beside(labels, centers, dtype)
         self.n_clusters_ = self._n_features_out = len(centers)
 
     def _centers(self) -> np.ndarray:

@@ -14,7 +14,6 @@ from kentroid.algorithms.fit import Settings
 from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.checkpoint import Checkpointed, Journal
-from kentroid.data.devices import beside, on_gpu
 from kentroid.estimators.base import COUNT, CenterEstimator, generator
 from kentroid.files import PathLike
 from kentroid.selection.sweep import sweep
@@ -172,10 +171,8 @@ class KMeans(CenterEstimator):
         return Limits(self.size_min, self.size_max)
 
     def _adopt(self, data: Shard, clustering: Clustering) -> Self:
-        self._keep_centers(clustering.centers, data.dtype)
         self.labels_ = data.labels()
-        if on_gpu(self.labels_):
-            self.cluster_centers_ = beside(self.labels_, clustering.centers, data.dtype)
+        self._keep_centers(clustering.centers, data.dtype, self.labels_)
         self.inertia_ = clustering.sse
         self.n_iter_ = clustering.n_iter
         if self.record:

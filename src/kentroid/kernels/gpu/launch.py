@@ -41,22 +41,30 @@ class Launch:
         self._runner = compiled[self.grid]
 
 
-def run(*launches: Launch) -> Any:
-    """Queue the launches on their device's current stream, and return that stream."""
+def run(*launches: Launch) -> None:
+    """Queue the launches on their device's current stream."""
     if (device := launches[0].device) < 0:  # Host tensors, in Triton's interpreter.
         for launch in launches:
             launch.kernel[launch.grid](*launch.arguments, **launch.options)
-        return None
+        return
     with torch.cuda.device(device):
-        stream = torch.cuda.current_stream(device)
+        stream = triton.runtime.driver.active.get_current_stream(device)
         for launch in launches:
-            launch.start(stream.cuda_stream)
-    return stream
+            launch.start(stream)
+
+
+def cdiv(a: int, b: int) -> int:
+    """Triton has this and the next, at ten times the cost, which shows in a short fit."""
+    return -(-a // b)
+
+
+def next_power_of_2(n: int) -> int:
+    return 1 << (n - 1).bit_length()
 
 
 def row_tile(d: int, cells: int, widest: int = 128) -> dict[str, int]:
     """The shape in which a kernel walks over rows of `d` features: about `cells` at once."""
-    step = min(triton.next_power_of_2(d), widest)
+    step = min(next_power_of_2(d), widest)
     return {"D": d, "ROWS": min(max(1, cells // step), 512), "STEP": step}
 
 

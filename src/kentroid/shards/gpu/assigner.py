@@ -3,10 +3,9 @@
 from functools import cached_property
 
 import torch
-from triton import cdiv
 
 from kentroid.kernels.gpu.bounds import sift
-from kentroid.kernels.gpu.launch import Launch, run
+from kentroid.kernels.gpu.launch import Launch, cdiv, run
 from kentroid.kernels.gpu.narrow import label_directly
 from kentroid.kernels.gpu.screen import recheck, screen
 from kentroid.shards.gpu.coded import CodedCenters, CodedRows
@@ -14,6 +13,7 @@ from kentroid.shards.gpu.device import chip
 from kentroid.shards.gpu.tiles import recheck_tile, screen_tile
 
 _DISCOUNT = 2.0**-8  # Suits centres that are about a tenth as long as the rows.
+NARROW_FEATURES = 16
 _NARROW_WORK = 800  # Float64 operations for each row, up to which they beat the tensor cores' fixed costs.
 _SIFTED_ROWS = 2048
 _MOST_MARKS = 1 << 25
@@ -24,7 +24,7 @@ class Assigner:
 
     def __init__(self, rows: CodedRows, wanted: torch.Tensor) -> None:
         (n, d), self._k, self._chip = rows.X.shape, len(wanted), chip(wanted.device)
-        self._narrow = self._chip.doubles and d <= 16 and self._k * (2 * d + 1) <= _NARROW_WORK
+        self._narrow = self._chip.doubles and d <= NARROW_FEATURES and self._k * (2 * d + 1) <= _NARROW_WORK
         if not self._narrow:
             rows.encode()  # The GPU starts on this while the rest is prepared.
         self._rows, self.centers = rows, CodedCenters(rows, wanted)

@@ -3,10 +3,9 @@
 import math
 
 import torch
-from triton import cdiv
 
 from kentroid.kernels.gpu.codes import FAR, N_NOTES, UNKNOWN, encode_centers, encode_rows
-from kentroid.kernels.gpu.launch import Launch, row_tile, run
+from kentroid.kernels.gpu.launch import Launch, cdiv, row_tile, run
 from kentroid.shards.frame import LIMIT, refuse_unusable
 from kentroid.shards.gpu.device import download
 from kentroid.shards.gpu.tiles import WIDEST_TILE, code_depth
@@ -26,21 +25,19 @@ class CodedRows:
         self.depth = code_depth(d)
         sample = X[:: n // _SAMPLE + 1].double()
         origin = sample.sort(0).values[len(sample) // 2]  # The median: outliers cannot drag it away.
-        gaps = sample - origin
-        typical = torch.stack([gaps.abs().amax(1), gaps.square().sum(1)]).sort(1).values[:, len(sample) // 2]
-        reach, self.typical_square, offset = torch.cat([typical, origin.square().sum()[None]]).tolist()
-        if not 1 / LIMIT < reach < LIMIT:
-            reach = _whole_reach(X, origin)
+        lengths = torch.linalg.vector_norm(torch.cat([origin[None], sample - origin]), dim=1).cpu()
+        offset, typical = float(lengths[0]), float(lengths[1:].median())
+        if not offset < LIMIT:
+            refuse_unusable_cells(X)
+        reach = 2 * typical / d**0.5 if 1 / LIMIT < typical < LIMIT else _whole_reach(X, origin)
         # Float16 rows near the origin are their own codes.
-        own = X.dtype == torch.float16 and d == self.depth and offset < self.typical_square and reach > 2**-6
+        own = X.dtype == torch.float16 and d == self.depth and offset < typical and reach > 2**-6
         self.scale = 1.0 if own else math.ldexp(1, -math.frexp(reach)[1])
         self.frame = origin.new_full((d + 1,), self.scale)
         self.frame[:d] = 0 if own else origin
-        self.typical_square += offset * own
+        self.typical_square = typical**2 + own * offset**2
         self._own, self._checked = own, False
         self._encoded: tuple[torch.Tensor, torch.Tensor] | None = None
-        if not offset < LIMIT**2:
-            refuse_unusable_cells(X)
 
     def encode(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The codes, and each one's length and error."""

@@ -54,10 +54,10 @@ class Mailbox:
         self._source, self._copy = source, torch.empty(source.shape, dtype=source.dtype, pin_memory=source.is_cuda)
         self._array, self._arrived = self._copy.numpy(), torch.cuda.Event() if source.is_cuda else None
 
-    def post(self, stream: Any) -> None:
+    def post(self) -> None:
         self._copy.copy_(self._source, non_blocking=True)
         if self._arrived is not None:
-            self._arrived.record(stream)
+            self._arrived.record(torch.cuda.current_stream(self._source.get_device()))
 
     def read(self) -> np.ndarray:
         if self._arrived is not None:

@@ -1,10 +1,9 @@
 """Exact distances between rows and centres on the GPU."""
 
 import torch
-from triton import cdiv
 
 from kentroid.kernels.gpu import exact
-from kentroid.kernels.gpu.launch import Launch, row_tile, run
+from kentroid.kernels.gpu.launch import Launch, cdiv, row_tile, run
 from kentroid.shards.gpu.assigner import Assigner
 from kentroid.shards.gpu.coded import CodedRows
 

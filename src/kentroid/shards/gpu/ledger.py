@@ -2,10 +2,9 @@
 
 import numpy as np
 import torch
-from triton import cdiv, next_power_of_2
 
 from kentroid.kernels.gpu.codes import SPOILT
-from kentroid.kernels.gpu.launch import Launch, run
+from kentroid.kernels.gpu.launch import Launch, cdiv, next_power_of_2, run
 from kentroid.kernels.gpu.ledger import HEAD, HEADROOM, MEASURE, MOVES, OPEN, balance, book
 from kentroid.shards.gpu.assigner import Assigner
 from kentroid.shards.gpu.coded import CodedRows
@@ -50,12 +49,14 @@ class Ledger:
         if not self._opened:
             self._anchors.copy_(self._centers.values)
             self._centers.report[SPOILT.value].fill_(1)
-        self._mailbox.post(run(self._book_moves if self._opened else self._open, self._balance))
+        run(self._book_moves if self._opened else self._open, self._balance)
+        self._mailbox.post()
         self._opened = True
 
     def reopen(self) -> None:
         """Open the spoilt accounts anew, in units that suit their rows."""
-        self._mailbox.post(run(self._measure, self._open, self._balance))
+        run(self._measure, self._open, self._balance)
+        self._mailbox.post()
 
     def restate(self) -> None:
         run(self._balance)

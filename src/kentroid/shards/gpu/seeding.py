@@ -2,10 +2,9 @@
 
 import numpy as np
 import torch
-from triton import cdiv
 
 from kentroid.kernels.gpu.codes import FAR
-from kentroid.kernels.gpu.launch import Launch, run
+from kentroid.kernels.gpu.launch import Launch, cdiv, run
 from kentroid.kernels.gpu.seeding import sum_gains
 from kentroid.shards.gpu.coded import CodedCenters, CodedRows
 from kentroid.shards.gpu.device import download, upload

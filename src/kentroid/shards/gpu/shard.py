@@ -8,6 +8,7 @@ import torch
 
 from kentroid.shards.dense import DenseShard
 from kentroid.shards.frame import refuse_unusable
+from kentroid.shards.gpu.assigner import NARROW_FEATURES
 from kentroid.shards.gpu.coded import CodedRows, refuse_unusable_cells
 from kentroid.shards.gpu.device import download, upload
 from kentroid.shards.gpu.distances import all_distances, labelled_distances, nearest_labels
@@ -36,6 +37,11 @@ class GpuShard:
     @cached_property
     def _coded(self) -> CodedRows:
         return CodedRows(self.X)
+
+    def prepare(self) -> None:
+        """Start the GPU on the codes, if they will surely be needed, while the driver looks to the centres."""
+        if self.n_features > NARROW_FEATURES:
+            self._coded.encode()
 
     def assign(self, centers: np.ndarray) -> Tally:
         # An interrupted call leaves the state half updated, so the next call must start afresh.

@@ -1,8 +1,6 @@
 """The shapes in which the kernels work. Each won a sweep on an H100."""
 
-from triton import next_power_of_2
-
-from kentroid.kernels.gpu.launch import row_tile
+from kentroid.kernels.gpu.launch import next_power_of_2, row_tile
 
 HELD_DEPTH = 128  # Codes up to this long stay on the chip while all centres pass.
 WIDEST_TILE = 256
