@@ -115,10 +115,9 @@ def quickest_fit(who, X, k):
     if who != OURS:
         return superkmeans_fit(X, k, hierarchical=True)
     kentroid, rng = module(who), np.random.default_rng(0)
-    sample = X[rng.choice(len(X), min(len(X), 32 * k), replace=False)]
-    seeds, _ = kentroid.kmeans_plusplus(sample[: 4 * k], k, n_local_trials=1, random_state=rng)
-    model = kentroid.KMeans(k, init=seeds, max_iter=3).fit(sample)
-    return model.cluster_centers_, model.predict(X)
+    seeds, _ = kentroid.kmeans_plusplus(X[rng.choice(len(X), 4 * k)], k, n_local_trials=1, random_state=rng)
+    model = kentroid.KMeans(k, init=seeds, max_iter=2).fit(X)
+    return model.cluster_centers_, model.labels_
 
 
 def limited_fit(who, X, k):

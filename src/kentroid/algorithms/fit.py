@@ -17,7 +17,7 @@ from kentroid.algorithms.seeding import plusplus, random_rows
 from kentroid.algorithms.summary import summarize
 from kentroid.shards.frame import refuse_unusable
 from kentroid.shards.protocol import Shard
-from kentroid.shards.sphere import unit_centers
+from kentroid.shards.sphere import unit_rows
 
 _ONE_FEATURE_ROWS = 1 << 20  # Of data that is not in memory.
 
@@ -153,4 +153,4 @@ def checked_centers(centers: Any, data: Shard, k: int) -> np.ndarray:
         raise ValueError(f"{shape} features of the data {data.n_features}.")
     centers = centers.astype(data.dtype).astype(np.float64, order="C")
     refuse_unusable(centers, "init")
-    return unit_centers(centers, centers, data.dtype, data.n_threads) if data.spherical else centers
+    return unit_rows(centers.astype(data.dtype), 1)[0].astype(np.float64) if data.spherical else centers

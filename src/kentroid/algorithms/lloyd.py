@@ -9,7 +9,6 @@ import numpy as np
 from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import BATCH, move_centers
 from kentroid.shards.protocol import Repair, Resident, Shard, Tally
-from kentroid.shards.sphere import unit_centers
 
 
 class Step(NamedTuple):
@@ -86,11 +85,8 @@ def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, f
     """The clusters' means, and the sum of their squared distances from `centers`. An empty cluster stays put."""
     (k, d), double = centers.shape, data.dtype.itemsize == 8
     moved, shifts = np.empty((k, d)), np.empty(k)
-    arguments = centers, tally.offsets, tally.weights, double, moved, shifts
+    arguments = centers, tally.offsets, tally.weights, double, data.spherical, moved, shifts
     run_shared(move_centers, -(-k // BATCH), BATCH * (2 + d / 4), data.n_threads, *arguments)
-    if data.spherical:
-        moved = unit_centers(moved, centers, data.dtype, data.n_threads)
-        return moved, np.einsum("ij,ij->", gaps := moved - centers, gaps)
     return moved, sum(shifts.tolist()) if k < 64 else shifts.sum()
 
 

@@ -10,6 +10,7 @@ from numpy import float32, float64
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
 from kentroid.kernels.simd import (
+    Lanes,
     Pointer,
     absolute,
     convert,
@@ -110,6 +111,12 @@ def label_directly(rows: Rows, centers: F64Table, labels: I32) -> bool:
     return ordinary and 1e-200 < farthest < 1e200
 
 
+@inline
+def _mean(center: Lanes, offset: Lanes, weight: float) -> Lanes:
+    mean = center + offset / weight
+    return where(absolute(mean) < absolute(center) * 2.0**-51, 0, mean)  # That is what rounding leaves of a zero.
+
+
 @kernel
 def move_centers(
     crew: int,
@@ -119,21 +126,33 @@ def move_centers(
     offsets: F64Table,
     weights: F64,
     double: bool,
+    unit: bool,
     moved: F64Table,
     shifts: F64,
 ) -> int:
-    """Move each centre to its cluster's mean, as near as the data's type can hold it. `shifts` are squared."""
+    """Move each centre to its cluster's mean, as near as the data's type can hold it. `shifts` are squared.
+
+    With `unit` the mean is scaled to length 1, and one without a direction leaves its centre in place.
+    """
     d = centers.shape[1]
     shift = begin(crew, start, stop)
     for batch in claimed(shift):
         for j in range(batch * BATCH, min(batch * BATCH + BATCH, len(centers))):
             old, offset, new = pointer(centers, j * d), pointer(offsets, j * d), pointer(moved, j * d)
             weight = weights[j] if weights[j] > 0 else np.inf
-            squares = splat(0, float64, STEP)
+            scale, squares = 1.0, splat(0, float64, STEP)
+            if unit:
+                lengths = splat(0, float64, STEP)
+                for t in range(0, d, STEP):
+                    part = _mean(load_first(old, t, STEP, d - t), load_first(offset, t, STEP, d - t), weight)
+                    lengths = fma(part, part, lengths)
+                if total(lengths) < 1e-200:
+                    weight = np.inf
+                elif abs(total(lengths) - 1) > 1e-15:
+                    scale = total(lengths) ** -0.5
             for t in range(0, d, STEP):
                 center = load_first(old, t, STEP, d - t)
-                mean = center + load_first(offset, t, STEP, d - t) / weight
-                mean = where(absolute(mean) < absolute(center) * 2.0**-51, 0, mean)  # What rounding leaves of a zero.
+                mean = _mean(center, load_first(offset, t, STEP, d - t), weight) * scale
                 if not double:
                     mean = convert(convert(mean, float32), float64)
                 store_first(new, t, mean, d - t)

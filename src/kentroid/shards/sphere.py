@@ -46,16 +46,3 @@ def unit_rows(X: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
 def without_zero_rows(weights: Any, lengths: np.ndarray) -> Any:
     """The weights, with none for a row of zeros, which has no direction."""
     return weights if lengths.all() else (lengths > 0) * (1.0 if weights is None else weights)
-
-
-def unit_centers(centers: np.ndarray, fallback: np.ndarray, dtype: np.dtype, n_threads: int) -> np.ndarray:
-    """The centres at length 1, as near as `dtype` holds them. One without a direction becomes its fallback."""
-    lengths, out = row_lengths(centers, n_threads), np.empty_like(centers)
-    scales, step = 1 / divisors(lengths, dtype)[:, None], 1 + 32_768 // centers.shape[1]
-
-    def scale(start: int, stop: int) -> None:
-        out[start:stop] = (centers[start:stop] * scales[start:stop]).astype(dtype, copy=False)
-
-    run_ranges(scale, len(centers), centers.shape[1], n_threads, longest=step)
-    out[lengths == 0] = fallback[lengths == 0]
-    return out
