@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from kentroid import KMeans
-from kentroid.algorithms.descent import assigned, descend
+from kentroid.algorithms.descent import assigned
 from kentroid.algorithms.moves import shrunk
-from kentroid.algorithms.refine import grow
 from kentroid.data.opening import open_data
 
 GRID = np.repeat(10 * np.indices((5, 5)).reshape(2, -1).T, 20, 0) + np.random.default_rng(0).normal(size=(500, 2))
@@ -150,13 +149,3 @@ def test_merges_are_wards(n, d, share, seed):
         X = np.r_[np.delete(X, pair, 0), [np.average(X[pair], 0, weights[pair])]]
         weights = np.r_[np.delete(weights, pair), weights[pair].sum()]
     np.testing.assert_allclose(np.sort(found, axis=0), np.sort(X, axis=0))
-
-
-def test_growing_reaches_the_true_clusters():
-    data, rng = open_data(GRID), np.random.default_rng(0)
-    clustering = descend(data, GRID[:1], 5)
-    for k in range(2, 26):
-        last, clustering = clustering, grow(data, clustering, k, rng)
-        assert len(clustering.centers) == k
-        assert clustering.sse < last.sse
-    assert clustering.sse == pytest.approx(915.7, abs=0.1)

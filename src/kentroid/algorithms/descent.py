@@ -4,19 +4,43 @@ The generators here start with `data` assigned to the clustering that they are g
 latest one at each pause and at their end.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.algorithms.lloyd import Clustering, lloyd, means, total_error
-from kentroid.shards.protocol import Shard
+from kentroid.algorithms.lloyd import Clustering, Move, assigned, iterations, least_shift, means
+from kentroid.shards.protocol import Repair, Shard, Tally
 
 MOMENTUM = 0.8
 LOOSE = 0.01  # A gain below this share of an average cluster's error decides nothing.
 
 
-def assigned(data: Shard, centers: np.ndarray) -> Clustering:
-    return Clustering(centers, data.assign(centers), 0, converged=False)
+class _PushedMove(Move):
+    """Goes past the means, along their last move, and falls back on them if that does not lower the SSE."""
+
+    def __init__(self, data: Shard, start: Clustering, least_shift: float, least_gain: float) -> None:
+        super().__init__(data, least_shift)
+        self._least_gain, self._last_means, self._streak, self._last_sse = least_gain, start.centers, 0, math.inf
+
+    def __call__(self, centers: np.ndarray, tally: Tally, repair: Repair | None) -> tuple[np.ndarray, Tally]:
+        data, sse, last, streak = self.data, tally.errors.sum(), self._last_means, self._streak
+        slow, self._last_sse, self._streak = self._last_sse - sse <= self._least_gain * sse, sse, 0
+        if repair is not None:
+            return super().__call__(centers, tally, repair)
+        plain, shift = means(data, centers, tally)
+        self.settled, self._last_means, strayed = slow and shift <= self.least_shift, plain, 0
+        if streak and not self.settled:
+            push = (plain - last) * (min(MOMENTUM, streak / (streak + 2)) * tally.weights)[:, None]
+            centers = means(data, centers, tally._replace(offsets=tally.offsets + push))[0]
+            tally = data.assign(centers)
+            if tally.changed and tally.errors.sum() < sse:  # With the same labels the means are better.
+                self._streak = streak + 1
+                return centers, tally
+            strayed = tally.changed
+        self._streak, tally = 1, data.assign(plain)
+        # After a failed push `changed` counts from there, so 0 would not show that the labels stood still.
+        return plain, tally._replace(changed=tally.changed or strayed)
 
 
 def descend(data: Shard, centers: np.ndarray, max_iter: int) -> Clustering:
@@ -30,7 +54,7 @@ def descend(data: Shard, centers: np.ndarray, max_iter: int) -> Clustering:
 def rough_steps(data: Shard, start: Clustering, max_iter: int) -> Iterator[Clustering]:
     """Ever better clusterings, while each gains enough to matter in a comparison of local minima."""
     sse = start.sse
-    for current in _steps(data, start, -1, 0):
+    for current in iterations(data, start, _PushedMove(data, start, -1, 0)):
         yield current
         gain, sse = sse - current.sse, current.sse
         if current.n_iter >= max_iter or gain <= LOOSE * sse / len(current.centers):
@@ -42,32 +66,4 @@ def final_steps(data: Shard, start: Clustering, tol: float) -> Iterator[Clusteri
 
     The rule alone would end a fit too soon when clusters are tiny beside the distances between them.
     """
-    variance = total_error(start.centers, start.tally) / start.weights.sum() / data.n_features
-    return _steps(data, start, tol * variance if tol else -1, tol)
-
-
-def _steps(data: Shard, current: Clustering, least_shift: float, least_gain: float) -> Iterator[Clustering]:
-    last, streak, n_iter, sse, slow, converged = current.centers, 0, 0, current.sse, False, current.converged
-    while not converged:
-        centers, tally = current.centers, current.tally
-        if not tally.weights.all():
-            repaired = lloyd(data, centers, 1, 0)
-            centers, tally, streak, converged = repaired.centers, repaired.tally, 0, not repaired.sse < sse
-        else:
-            plain, shift = means(data, centers, tally)
-            settled = slow and shift <= least_shift
-            pushed, returned = streak > 0 and not settled, False
-            if pushed:
-                push = (plain - last) * (min(MOMENTUM, streak / (streak + 2)) * tally.weights)[:, None]
-                centers = means(data, centers, tally._replace(offsets=tally.offsets + push))[0]
-                tally = data.assign(centers)
-                # With the same labels the means are better. Otherwise `changed` will count from the failed push.
-                pushed, returned = tally.changed > 0 and tally.errors.sum() < sse, tally.changed > 0
-            if not pushed:
-                centers, tally, streak = plain, data.assign(plain), 0
-            converged = settled or not (tally.changed or returned)
-            last, streak = plain, streak + 1
-        n_iter += 1
-        current = Clustering(centers, tally, n_iter, converged)
-        slow, sse = sse - current.sse <= least_gain * sse, current.sse
-        yield current
+    return iterations(data, start, _PushedMove(data, start, least_shift(data, start, tol), tol))

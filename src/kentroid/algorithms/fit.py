@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.algorithms.descent import assigned, descend, final_steps, rough_steps
-from kentroid.algorithms.lloyd import Clustering, Step, lloyd
+from kentroid.algorithms.descent import descend, final_steps, rough_steps
+from kentroid.algorithms.lloyd import Clustering, Step, assigned, lloyd
 from kentroid.algorithms.numbering import numbered
 from kentroid.algorithms.optimal_1d import optimal_centers
 from kentroid.algorithms.refine import FIRST_ITERATIONS, improvements, refine

@@ -1,7 +1,8 @@
 """Lloyd's loop: assign the rows, move the centres to the means, and repeat."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -39,46 +40,88 @@ class Clustering:
         return self.tally.weights
 
 
+class Move:
+    """One iteration: move the centres to their means, and assign the rows to them."""
+
+    def __init__(self, data: Shard, least_shift: float) -> None:
+        self.data, self.least_shift = data, least_shift
+        self.settled = False  # The last move was too small to go on for.
+
+    def __call__(self, centers: np.ndarray, tally: Tally, repair: Repair | None) -> tuple[np.ndarray, Tally]:
+        centers, shift = means(self.data, centers, tally)
+        if repair is not None:
+            centers[repair.clusters] = repair.centers
+        self.settled = repair is None and shift <= self.least_shift
+        return centers, self.data.assign(centers)
+
+
+class _ResidentMove(Move):
+    """The same, made by the shard. The centres come back only for a repair or at the end, and are stale between."""
+
+    def __init__(self, data: Shard, least_shift: float, max_iter: int) -> None:
+        super().__init__(data, least_shift)
+        self._resident, self._left = cast(Resident, data), max_iter
+
+    def __call__(self, centers: np.ndarray, tally: Tally, repair: Repair | None) -> tuple[np.ndarray, Tally]:
+        self._left -= 1
+        tally, moves = self._resident.advance(repair, not self._left)
+        self.settled = repair is None and moves.sum() <= self.least_shift
+        if not self._left or self.settled or not tally.changed or not tally.weights.all():
+            centers, offsets = self._resident.fetch()
+            tally = tally._replace(offsets=offsets)
+        return centers, tally
+
+
+def assigned(data: Shard, centers: np.ndarray) -> Clustering:
+    return Clustering(centers, data.assign(centers), 0, converged=False)
+
+
+def iterations(data: Shard, start: Clustering, move: Move) -> Iterator[Clustering]:
+    """Lloyd's loop. `data` must be assigned to `start`, and is assigned to the latest clustering at each pause.
+
+    It ends when no label changes or the move has settled, unless an empty cluster can still be repaired.
+    """
+    centers, tally, converged, repairs_help = start.centers, start.tally, start.converged, True
+    for n_iter in count(1):
+        full = np.count_nonzero(tally.weights) == len(centers)
+        repair = _repair_empty(data, centers, tally) if repairs_help and not full else None
+        if converged and repair is None:
+            return
+        last, errors, (centers, tally) = centers, tally.errors, move(centers, tally, repair)
+        repairs_help = repair is None or tally.errors.sum() < errors.sum()
+        converged = move.settled or not tally.changed
+        if converged and _came_from_afar(centers - last, tally):
+            centers = means(data, centers, tally)[0]
+            tally = data.assign(centers)
+        yield Clustering(centers, tally, n_iter, converged)
+
+
 def lloyd(
     data: Shard, centers: np.ndarray, max_iter: int, tol: float, watch: Callable[[Step], Any] | None = None
 ) -> Clustering:
-    """Iterate from `centers`, and leave `data` assigned to the centres that are returned.
+    """Iterate from `centers` by scikit-learn's rules, and leave `data` assigned to the centres that are returned.
 
-    As in scikit-learn, the loop ends when no label changes, or when the centres' squared moves sum to at most `tol`
-    times the mean variance of the features. It also ends when `watch`, which sees every step, returns True.
+    The fit also ends when `watch`, which sees every step, returns True.
     """
-    tally = data.assign(centers)
-    least_shift = tol * total_error(centers, tally) / tally.weights.sum() / data.n_features if tol else 0.0
+    current = assigned(data, centers)
+    shift = least_shift(data, current, tol)
     # The class is asked, because a wrapper that passes attributes on must still see each assignment.
-    resident = cast(Resident, data) if watch is None and hasattr(type(data), "advance") else None
-    n_iter, settled = 0, False
-    while True:
-        if watch is not None and watch(Step(n_iter, centers.astype(data.dtype), float(tally.errors.sum()))):
-            return Clustering(centers, tally, n_iter, converged=False, stopped=True)
-        if n_iter == max_iter:
-            return Clustering(centers, tally, n_iter, settled or tally.changed == 0)
-        repaired = None if np.count_nonzero(tally.weights) == len(centers) else _repair_empty(data, centers, tally)
-        if repaired is None and n_iter and (settled or tally.changed == 0):
-            # scikit-learn counts the assignment that finds no change as an iteration.
-            return Clustering(centers, tally, n_iter + (not settled), converged=True)
-        n_iter, moves = n_iter + 1, None
-        if resident is not None:
-            tally, moves = resident.advance(repaired, n_iter == max_iter)
-            shift = moves.sum()
-            if n_iter == max_iter or shift <= least_shift or not tally.changed or not tally.weights.all():
-                centers, offsets = resident.fetch()  # Only an end or a repair needs them here.
-                tally = tally._replace(offsets=offsets)
-        else:
-            last, (centers, shift) = centers, means(data, centers, tally)
-            if repaired is not None:
-                centers[repaired.clusters] = repaired.centers
-            tally = data.assign(centers)
-        settled = repaired is None and shift <= least_shift
-        if settled or tally.changed == 0:
-            moves = np.einsum("ij,ij->i", gaps := centers - last, gaps) if moves is None else moves
-            if _came_from_afar(moves, tally):
-                centers = means(data, centers, tally)[0]
-                tally = data.assign(centers)
+    resident = watch is None and hasattr(type(data), "advance")
+    move = _ResidentMove(data, shift, max_iter) if resident else Move(data, shift)
+    for current in chain([current], iterations(data, current, move)):  # noqa: B020
+        if watch is not None and watch(Step(current.n_iter, current.centers.astype(data.dtype), current.sse)):
+            return replace(current, converged=False, stopped=True)
+        if current.n_iter == max_iter:
+            return current
+    current.n_iter += not move.settled  # scikit-learn counts the assignment that finds no change.
+    return current
+
+
+def least_shift(data: Shard, clustering: Clustering, tol: float) -> float:
+    """A fit has settled when the centres' squared moves sum to at most `tol` times the features' mean variance."""
+    if not tol:
+        return 0.0
+    return tol * total_error(clustering.centers, clustering.tally) / clustering.weights.sum() / data.n_features
 
 
 def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, float]:
@@ -100,9 +143,9 @@ def total_error(centers: np.ndarray, tally: Tally) -> float:
     return error + between if error + between > 1e-12 * error else 0.0
 
 
-def _came_from_afar(squared_moves: np.ndarray, tally: Tally) -> bool:
+def _came_from_afar(moves: np.ndarray, tally: Tally) -> bool:
     """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
-    far = squared_moves * tally.weights > 1e12 * tally.errors
+    far = np.einsum("ij,ij,i->i", moves, moves, tally.weights) > 1e12 * tally.errors
     return bool(np.count_nonzero(tally.errors[far]))
 
 

@@ -124,7 +124,7 @@ def _uniform_sample(data: Shard, size: int, rng: np.random.Generator) -> MemoryS
 def _batches(data: Shard, size: int, rng: np.random.Generator) -> Iterator[MemoryShard]:
     """Rows drawn by weight, with replacement."""
     pool = data.in_memory() or _uniform_sample(data, max(size, _POOL_CELLS // data.n_features), rng)
-    ends = None if pool.weights is None else np.cumsum(pool.weights.tolist())
+    ends = None if pool.weights is None else np.cumsum(pool.weights)
     while True:
         uniforms = rng.random(size)
         if ends is None:

@@ -6,6 +6,7 @@ from kentroid.algorithms.lloyd import Clustering, means
 from kentroid.algorithms.seeding import next_seed
 from kentroid.kernels.merging import GONE, GROUP, UNKNOWN, find_partners, merge_mutual
 from kentroid.kernels.threads import run_ranges
+from kentroid.shards.buffers import on_host
 from kentroid.shards.protocol import Shard, Tally
 
 _DRAWS_PER_CLUSTER = 6
@@ -30,8 +31,8 @@ class Splitter:
         self._drawn = data.sample(0, draws / clustering.sse if clustering.sse else 0, next_seed(rng))
         if not self._drawn.n_rows:
             return
-        # A list is the one form that the arrays of every device convert to.
-        self._labels, distances = (np.array(x.tolist()) for x in self._drawn.nearest(centers))
+        labels, distances = map(on_host, self._drawn.nearest(centers))
+        self._labels = labels.astype(np.intp)
         usual = tally.errors[self._labels] / tally.weights[self._labels]
         self._remoteness = np.maximum(distances, _TINY) / np.maximum(usual, _TINY)
         # Move j halves cluster j, and move k + j goes to its strays, which saves more of their error.

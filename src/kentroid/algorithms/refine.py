@@ -24,13 +24,6 @@ _SHALLOW = 4
 _PATIENCE = 3
 
 
-def grow(data: Shard, clustering: Clustering, k: int, rng: np.random.Generator) -> Clustering:
-    """A roughly settled clustering with `k` centres, from one with fewer. `data` is left assigned to it."""
-    data.assign(clustering.centers)
-    spare = min(len(clustering.centers), _SHALLOW, data.n_rows - k)
-    return _breathe(data, Splitter(data, clustering, rng).grown(k - len(clustering.centers) + spare), k)
-
-
 def refine(data: Shard, clustering: Clustering, rng: np.random.Generator) -> Clustering:
     """The best that breathing finds. `data` must be assigned to `clustering`, and is left assigned to the result."""
     for clustering in improvements(data, clustering, rng):  # noqa: B020, B007

@@ -19,6 +19,7 @@ import numpy as np
 from kentroid.data.block import Block
 from kentroid.data.placement import flat_tally, unflat_tally
 from kentroid.files import PathLike, atomic_write, check_output
+from kentroid.shards.buffers import on_host
 from kentroid.shards.protocol import Shard, Tally
 
 FORMAT, VERSION = "kentroid-checkpoint", 1
@@ -138,7 +139,7 @@ def _hash(shard: Any, first: int) -> int:
     points = np.zeros((1, shard.n_features)), (np.arange(1, shard.n_features + 1) ** 2 * 0.618034 % 1)[None]
     mixed = np.arange(first, first + shard.n_rows, dtype=np.uint64)
     for values in (*(shard.nearest(point)[1] for point in points), 1.0 if shard.weights is None else shard.weights):
-        mixed += np.asarray(values.cpu() if hasattr(values, "cpu") else values, np.float64).view(np.uint64)
+        mixed += on_host(values).astype(np.float64, copy=False).view(np.uint64)
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return int(mixed.sum())

@@ -36,7 +36,7 @@ UNBOOKED = -1
 _TRUSTED_SHARE = 1e-5  # Of its turnover, the least that a balance can be and still have about ten good digits.
 _SCAN = 512
 _LISTED = _SCAN + 32
-_AHEAD = 8
+_AHEAD = 16
 
 
 class Books(NamedTuple):
@@ -90,9 +90,9 @@ def book_moves(crew: int, start: int, stop: int, rows: Rows, books: Books, label
                     count = append_lanes(moved, count, bits((now != before) & (cluster >= low) & (cluster < high)), i)
                 if count == 0 and ranges == 1 and not leaving:
                     break
-                scattered = row_bytes > 32 and not leaving and 2 * count < _SCAN
-                for m in range(-_AHEAD if scattered else 0, count):
-                    if scattered and m + _AHEAD < count:
+                fetching = row_bytes > 32 and not leaving
+                for m in range(-_AHEAD if fetching else 0, count):
+                    if fetching and m + _AHEAD < count:
                         for line in range(0, min(row_bytes + 32, 512), 64):
                             prefetch(rows.cells, moved[m + _AHEAD] * row_bytes + line)
                     weight = 0.0 if m < 0 else weights[moved[m]] if weighted else 1.0

@@ -1,10 +1,11 @@
 """What the way in which data was recorded adds to it: the steps between a column's values, and copied rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kentroid.algorithms.seeding import next_seed
+from kentroid.shards.buffers import on_host
 from kentroid.shards.protocol import MemoryShard
 
 _ROWS = 256
@@ -16,11 +17,6 @@ class Grain(NamedTuple):
     n_rows: int  # Those with weight.
     steps: np.ndarray  # For each column, the usual gap beside a repeated value: 1 for counts or flags, else about 0.
     copies: float  # How often a usual row occurs, where chance cannot explain that.
-
-
-def on_host(values: Any) -> np.ndarray:
-    """A list is the one form that the arrays of every device convert to."""
-    return values if isinstance(values, np.ndarray) else np.array(values.tolist())
 
 
 def grain_of(data: MemoryShard, rng: np.random.Generator) -> Grain:

@@ -12,6 +12,7 @@ import numpy as np
 import kentroid
 from kentroid.algorithms.lloyd import Step
 from kentroid.files import PathLike
+from kentroid.shards.buffers import on_host
 from kentroid.tables.envelope import damage_reported, read_envelope, write_envelope
 
 
@@ -37,7 +38,7 @@ def _encode(value: Any) -> Any:
         return {"generator": _encode(value.bit_generator.state)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a {type(value).__name__} cannot be saved")
-    array = np.asarray(value.cpu() if hasattr(value, "cpu") else value)
+    array = on_host(value)
     if array.dtype.kind not in "biuf":
         return {"names": _encode(array.tolist())}
     return {"array": [array.dtype.str, list(array.shape), base64.b64encode(array.tobytes()).decode()]}
