@@ -30,6 +30,7 @@ def compile_all():
     import numpy as np
     from triton.backends.compiler import GPUTarget
 
+    from kentroid.kernels.gpu.launch import Launch
     from kentroid.shards.gpu.shard import GpuShard
     from kentroid.shards.gpu.steps import Steps
 
@@ -38,11 +39,16 @@ def compile_all():
         SimpleNamespace(get_current_target=lambda: hopper, get_current_device=int, get_current_stream=int)
     )
 
-    def only_compile(kernel, grid, *arguments, **options):
-        compiled = kernel.warmup(*arguments, grid=grid, **options)
+    def launch(kernel, grid, *arguments, **options):
+        Launch(kernel, grid[0], *arguments, **options).start(0)
+
+    def record(compiled, *arguments, stream):
+        for value, kind in zip(arguments, compiled.src.signature.values(), strict=True):
+            assert kind == "constexpr" or type(value) is (float if kind == "fp32" else int)
         kernels.append((compiled.name, compiled.metadata.shared, "wgmma" in compiled.asm["ptx"]))
 
-    triton.JITFunction.__getitem__ = lambda kernel, grid: partial(only_compile, kernel, grid)
+    triton.JITFunction.__getitem__ = lambda kernel, grid: partial(launch, kernel, grid)
+    triton.compiler.CompiledKernel.__getitem__ = lambda compiled, grid: partial(record, compiled)
     for d, k, dtype in [(3, 8, torch.bfloat16), (128, 300, torch.float16), (200, 300, torch.float32)]:
         X = torch.randn(k, d).to(dtype)
         GpuShard(X, None, 1, to_host=True).predict(X.double().numpy())
