@@ -1,4 +1,4 @@
-"""The shapes in which the kernels work. Each won a sweep on an H100."""
+"""The shapes in which the kernels work. They follow sweeps of the benchmark on an H100."""
 
 from kentroid.kernels.gpu.launch import next_power_of_2, row_tile
 
