@@ -65,6 +65,12 @@ def test_mean_sse_is_no_higher_than_scikit_learns():
     assert ours <= theirs
 
 
+def test_a_lucky_first_batch_does_not_end_the_fit():
+    X = naive.blobs(20_000, 4, 3)
+    steps = [MiniBatchKMeans(3, batch_size=100, random_state=seed).fit(X).n_steps_ for seed in range(20)]
+    assert np.median(steps) > 100
+
+
 def test_labels_are_of_the_batch_as_it_was():
     X = naive.blobs(200, 4, 3)
     buffer = X.copy()

@@ -17,6 +17,7 @@ from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import MemoryShard, Shard, Tally
 
 _ROWS_TO_REFINE = 8  # For each cluster. A smaller sample says too little about where the centres belong.
+_FIRST_BATCHES = 8
 _POOL_CELLS = 1 << 25  # Batches of data that is not in memory come from a sample of this size.
 
 
@@ -99,6 +100,8 @@ def descend_in_batches(
     for count, batch in zip(range(1, stopping.n_steps + 1), _batches(data, batch_size, rng), strict=False):
         centers, shift, error = step(batch, centers, memory, ratio, rng)
         average = error if count <= 2 else average + smoothing * (error - average)
+        if count <= min(_FIRST_BATCHES, 1 / smoothing) and error > average:
+            average, lowest = error, np.inf  # One lucky batch would set a mark that the slow average cannot beat.
         progress = f"step {count}/{stopping.n_steps}"
         if report:
             report(f"Minibatch {progress}: mean batch inertia: {error}, ewa inertia: {average}")
