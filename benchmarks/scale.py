@@ -27,6 +27,7 @@ from harness import Contenders, best_time, print_row
 from kentroid import KMeans
 
 K, ITERATIONS, CHUNK = 64, 20, 500_000
+ONCE = 1e-9  # A time budget that allows one run.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 STREAMED = {  # name: (a function that makes the rows, k, the limit)
     "blobs 4M × 32": (lambda: np.concatenate([chunk(seed) for seed in range(8)]), K, "200MB"),
@@ -62,22 +63,19 @@ def peak_memory(pid):
     done.set()
 
 
-def time_file(path, k, limit, budget):
+def time_file(path, k, limit, repeats):
     """Without a limit, the rows are loaded first, and that is not timed."""
     X = np.load(path, mmap_mode="r" if limit else None)
     start = workloads.start(np.asarray(X[:100_000]), k)
     lloyd(X[:20_000], start)
-    seconds, model = best_time(lambda: lloyd(X, start, memory_limit=limit or np.inf), budget)
-    return seconds, model.inertia_
+    X.reshape(-1)[::512].max()  # Brings the file into the page cache.
+    return min(best_time(lambda: lloyd(X, start, memory_limit=limit or np.inf).inertia_, ONCE) for _ in range(repeats))
 
 
-def compare_streamed(name, path, k, limit, budget):
-    contenders = Contenders()
-    whole, expected = contenders.run("in memory", time_file, path, k, None, budget)
-    contenders.pop("in memory").shutdown()
+def compare_streamed(contenders, name, path, k, limit, repeats):
+    whole, expected = contenders.run("in memory", time_file, path, k, None, repeats)
     with peak_memory(contenders.run("streamed", os.getpid)) as peaks:
-        seconds, sse = contenders.run("streamed", time_file, path, k, limit, budget)
-    contenders.pop("streamed").shutdown()
+        seconds, sse = contenders.run("streamed", time_file, path, k, limit, repeats)
     assert np.isclose(sse, expected, rtol=1e-6)
     print_row(f"{name}, k={k}", limit, whole, seconds, seconds / whole, f"{peaks[0]:.0f}")
 
@@ -88,11 +86,12 @@ def print_streamed_header():
 
 def stream(folder, prepare):
     print_streamed_header()
+    contenders = Contenders()
     for name, (make, k, limit) in STREAMED.items():
         if not (path := folder / f"{name.split()[0]}.npy").exists():
             np.save(path, make())
         if not prepare:
-            compare_streamed(name, path, k, limit, 1.5)
+            compare_streamed(contenders, name, path, k, limit, 3)
 
 
 def huge(folder, prepare):
@@ -104,7 +103,7 @@ def huge(folder, prepare):
     if prepare:
         return
     print_streamed_header()
-    compare_streamed("blobs 62.5M × 32", path, K, "1GB", 1e-9)
+    compare_streamed(Contenders(), "blobs 62.5M × 32", path, K, "1GB", 1)
     arguments = ["fit", str(path), "-k", str(K), "--memory", "1GB", "--out", str(folder / "labels.npy")]
     began = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "kentroid", *arguments], stdout=subprocess.DEVNULL)
@@ -194,7 +193,7 @@ def time_driver(address, n_chunks):
         KMeans(K, random_state=0).fit(X[:50_000])
         for job in (lambda: lloyd(X, start), lambda: KMeans(K, random_state=0).fit(X)):
             counts.update(bytes=0, passes=0)
-            results.append((best_time(job, 1e-9)[0], counts["passes"], counts["bytes"] / 1e6))
+            results.append((best_time(job, ONCE)[0], counts["passes"], counts["bytes"] / 1e6))
     return results
 
 
