@@ -180,3 +180,13 @@ def test_a_finished_fit_leaves_nothing_on_the_workers(client, tmp_path):
 def test_what_cannot_run_on_dask_is_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(da.from_array(X, (2500, 6)))
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("short", [0, 60])
+def test_short_passes_skip_the_tasks_and_change_nothing(short, monkeypatch):
+    trees, run_tree = [], cluster_module.Cluster._run_tree
+    monkeypatch.setattr(cluster_module, "_SHORT_PASS", short)
+    monkeypatch.setattr(cluster_module.Cluster, "_run_tree", lambda *given: trees.append(1) or run_tree(*given))
+    assert_same(KMeans(8, max_iter=4, **START).fit(da.from_array(X, (2500, 6))), KMeans(8, max_iter=4, **START).fit(X))
+    assert len(trees) == (1 if short else 5)

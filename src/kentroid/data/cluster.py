@@ -1,9 +1,12 @@
 """Blocks that live on Dask workers. Each worker thread holds a share of them, with their codes and bounds."""
 
+import asyncio
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -19,6 +22,7 @@ from kentroid.data.streamed import state_bytes
 
 _FAN_IN = 8
 _MOST_RELOADS = 3
+_SHORT_PASS = 1.0  # Seconds. Below this, the 10 ms that it takes to schedule tasks is worth saving.
 _SHARES_IN_MEMORY = 8  # Dask spills whole shares, so at least this many must fit in a worker thread's memory.
 
 
@@ -59,22 +63,39 @@ class Cluster(Placement):
     def __init__(self, client: Client, load: Callable[[], list[Chunk]], like: Any) -> None:
         super().__init__(like.n_features, like.dtype, like.n_threads, like.wrap)
         self._client, self._load, self.spherical = client, load, like.spherical
+        self._last_pass: float = np.inf  # Its seconds, where there are few enough shares to ask them all by call.
         if self._share_out():
             refuse_weightless(self.total_weight())
         elif not self.spherical:
             self._total_weight = float(self.n_rows)
 
     def ask(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        began = time.monotonic()
+        answers = self._last_pass < _SHORT_PASS and self._by_call(question, merge)
+        answers = answers or self._by_tasks(question, merge)
+        self._last_pass = time.monotonic() - began if self._few else np.inf
+        return reduce(merge, answers)
+
+    def _by_call(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> list[T]:
+        """One call to every worker. After any trouble there are no answers, and tasks recover or report it."""
+        client, keys = self._client, [share.key for share in self._shares]
+        with suppress(Exception):
+            replies = client.sync(client.run, _ask_held, keys, question, merge, callback_timeout=3 * _SHORT_PASS)
+            answers = {key: answer for reply in replies.values() for key, answer in reply.items()}
+            return [answers[key] for key in keys]
+        return []
+
+    def _by_tasks(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> list[T]:
         for _ in range(_MOST_RELOADS):
             try:
-                return self._ask(question, merge)
+                return self._run_tree(question, merge)
             except CancelledError:
                 if self._client.status != "running":
                     raise
                 self._share_out()
-        return self._ask(question, merge)
+        return self._run_tree(question, merge)
 
-    def _ask(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def _run_tree(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> list[T]:
         graph: dict[Any, Task] = {}
         token = uuid.uuid4().hex
 
@@ -91,7 +112,7 @@ class Cluster(Placement):
             answers = [add("merge", _merged, merge, *group) for group in groups]
         # The last pass's futures go only now. The message that frees them would otherwise hold up this graph.
         self._pending = self._client.get(graph, [answer.key for answer in answers], sync=False)
-        return reduce(merge, self._client.gather(self._pending))
+        return self._client.gather(self._pending)
 
     def _share_out(self) -> bool:
         """Group the chunks into shares. Returns whether they have weights."""
@@ -116,6 +137,7 @@ class Cluster(Placement):
                 self._shares.append(
                     client.submit(Share, *arguments, key=f"kentroid-share-{uuid.uuid4().hex}", **placed)
                 )
+        self._few, self._last_pass = max(len(workers), len(self._shares)) <= _FAN_IN, np.inf
         return chunks[0].weights is not None
 
 
@@ -137,6 +159,13 @@ def _balanced(chunks: list[Chunk], homes: Any, threads: dict[str, int]) -> dict[
     for chunk in homeless:
         place(chunk, max(room, key=room.__getitem__))
     return held
+
+
+async def _ask_held(keys: list[str], question: Any, merge: Any, dask_worker: Any) -> dict[str, Any]:
+    """Ask the shares that this worker holds, on the threads that run its tasks."""
+    held, run = [key for key in keys if key in dask_worker.data], asyncio.get_running_loop().run_in_executor
+    answers = [run(dask_worker.executor, dask_worker.data[key].ask, question, merge) for key in held]
+    return dict(zip(held, await asyncio.gather(*answers), strict=True))
 
 
 def _itself(value: T) -> T:
