@@ -210,3 +210,10 @@ def test_container_limits_are_found(files, tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text + "\n")
     assert list(container_headroom(tmp_path)) == [800]
+
+
+def test_the_thread_count_changes_no_bit_and_the_limit_no_label():
+    X = naive.blobs(80_000, 6, 30, spread=2)
+    one, four = (KMeans(9, random_state=0, n_threads=n, memory_limit="8MB").fit(X) for n in (1, 4))
+    np.testing.assert_array_equal(one.cluster_centers_, four.cluster_centers_)
+    np.testing.assert_array_equal(one.labels_, KMeans(9, random_state=0).fit(X).labels_)
