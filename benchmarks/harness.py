@@ -1,5 +1,6 @@
 """Runs each contender in a process of its own, and prints Markdown tables."""
 
+import atexit
 import multiprocessing
 import os
 import time
@@ -34,6 +35,10 @@ class Contenders(dict):
     def __missing__(self, name):
         self[name] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _silence)
         return self[name]
+
+    def __init__(self):
+        super().__init__()
+        atexit.register(lambda: [pool.shutdown() for pool in self.values()])
 
     def run(self, name, function, *arguments):
         result = self[name].submit(function, *arguments).result()

@@ -34,7 +34,7 @@ machine = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu="neoverse-n1
 vectors = 0
 for kernel in list(jit.Kernel.unloaded):
     kernel.load()
-    [source] = kernel._call.inspect_llvm().values()
+    [source] = kernel.dispatcher.inspect_llvm().values()
     assert "llvm.x86" not in source and " asm " not in source, kernel.function
     module = llvm.parse_assembly(re.sub(r"(?m)^target .*$", "", source))
     module.triple, module.data_layout = TRIPLE, str(machine.target_data)

@@ -7,7 +7,7 @@ from numpy import float32, float64, int8, int16, int32
 
 from kentroid.kernels.crew import begin, claimed, finish, seat_of
 from kentroid.kernels.exact import Rows, read
-from kentroid.kernels.jit import F32, F32Table, I32Table, kernel, section
+from kentroid.kernels.jit import F32, F32Table, I32Table, section, trusting_kernel
 from kentroid.kernels.lanes import Frame
 from kentroid.kernels.simd import (
     Pointer,
@@ -84,7 +84,7 @@ def _round(values: Pointer, d: int, step: float, codes: Any, i: int, slip: float
     measures[EXCESSES * stride] = total(excess) * step * step
 
 
-@kernel
+@trusting_kernel
 def encode(
     crew: int,
     start: int,

@@ -34,6 +34,8 @@ def transpose(crew: int, start: int, stop: int, source: Rows, target: Rows) -> i
         first, last = stretch * STRETCH, min(stretch * STRETCH + STRETCH, n)
         for t in range(0, d - 7, 8):
             for i in range(first, last):
+                # The next eight features' runs are too short for the CPU to see coming.
+                prefetch(source.cells, ((t + 8 + i % 8) * n + i - i % 8) * (8 if source.double else 4))
                 if source.double:
                     store(double_out, i * d + t, load_strided(doubles, t * n + i, 8, n))
                 else:

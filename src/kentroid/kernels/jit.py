@@ -112,8 +112,8 @@ class Kernel:
 
     unloaded: list["Kernel"] = []  # noqa: RUF012
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], *, checked: bool) -> None:
+        self.function, self._checked = function, checked
         self._call: Callable[..., Any] = self._first_call
         Kernel.unloaded.append(self)
 
@@ -142,13 +142,19 @@ class Kernel:
             with _no_garbage_collection():
                 dispatcher.compile(signature)
         dispatcher.disable_compile()
-        self._call = dispatcher
+        self.dispatcher = dispatcher
+        self._call = dispatcher if self._checked else dispatcher.overloads[signature].entry_point
         Kernel.unloaded.remove(self)
         return not cached and isinstance(dispatcher._cache, _Cache)
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
-    return Kernel(function)
+    return Kernel(function, checked=True)
+
+
+def trusting_kernel(function: Callable[..., Any]) -> Kernel:
+    """A kernel whose one caller owns all its arrays. Checking their types would take a third of a small iteration."""
+    return Kernel(function, checked=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:

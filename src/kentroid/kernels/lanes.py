@@ -12,7 +12,7 @@ from numpy import float32, float64, int32
 
 from kentroid.kernels.crew import begin, claimed, finish, seat_of
 from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, kernel, section
+from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, section, trusting_kernel
 from kentroid.kernels.simd import (
     Pointer,
     absolute,
@@ -150,7 +150,7 @@ def _screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer,
     return label, bits(second > limit * limit)
 
 
-@kernel
+@trusting_kernel
 def assign_blocks(
     crew: int,
     start: int,

@@ -10,7 +10,7 @@ from numpy import float64, int32
 
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import BATCH, STEP, STRIDE, Rows, read
-from kentroid.kernels.jit import F64, I32, F64Table, kernel, section
+from kentroid.kernels.jit import F64, I32, F64Table, section, trusting_kernel
 from kentroid.kernels.simd import (
     Pointer,
     append_lanes,
@@ -66,7 +66,7 @@ def _book(rows: Any, row: int, weight: float, leaving: int, anchor: Pointer, acc
     head[_WEIGHT] += weight
 
 
-@kernel
+@trusting_kernel
 def book_moves(crew: int, start: int, stop: int, rows: Rows, books: Books, labels: I32, ranges: int) -> int:
     """Bring the accounts in line with `labels`, and return how many rows came in.
 
@@ -107,7 +107,7 @@ def book_moves(crew: int, start: int, stop: int, rows: Rows, books: Books, label
     return finish(shift, arrivals)
 
 
-@kernel
+@trusting_kernel
 def balance(
     crew: int, start: int, stop: int, books: Books, centers: F64Table, offsets: F64Table, totals: F64Table
 ) -> int:

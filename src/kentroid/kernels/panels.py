@@ -26,7 +26,7 @@ from kentroid.kernels.contest import (
 )
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import BATCH, Rows, squared_distance
-from kentroid.kernels.jit import F32, I32, F64Table, kernel, section
+from kentroid.kernels.jit import F32, I32, F64Table, section, trusting_kernel
 from kentroid.kernels.simd import (
     Pointer,
     append_lanes,
@@ -56,7 +56,7 @@ class Groups(NamedTuple):
     drift: F32  # How far each centre moved in the frame since the bounds were last updated, rounded up.
 
 
-@kernel
+@trusting_kernel
 def measure_drift(crew: int, start: int, stop: int, centers: Rows, last: F64Table, scale: float, drift: F32) -> int:
     """Fill in batches of `drift`. Returns how many centres went too far for bounds to follow."""
     shift, lost = begin(crew, start, stop), 0
@@ -91,7 +91,7 @@ def _loosen(block: Any, groups: Any, group_drift: Pointer, contest: Any) -> int:
     return failed
 
 
-@kernel
+@trusting_kernel
 def assign_panels(
     crew: int,
     start: int,

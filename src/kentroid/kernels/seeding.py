@@ -7,7 +7,7 @@ from numpy import float32, float64, int32
 from kentroid.kernels.codes import ERRORS, NORMS, Codes
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import Rows, squared_distance
-from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section
+from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section, trusting_kernel
 from kentroid.kernels.simd import (
     Pointer,
     append_lanes,
@@ -72,7 +72,7 @@ def _accept(
     return count
 
 
-@kernel
+@trusting_kernel
 def update_gains(
     crew: int,
     start: int,

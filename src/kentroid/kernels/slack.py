@@ -11,7 +11,7 @@ import math
 from numpy import float32
 
 from kentroid.kernels.codes import ERRORS, EXCESSES, NORMS, UNKNOWN, Codes
-from kentroid.kernels.jit import F32, inline, kernel
+from kentroid.kernels.jit import F32, inline, trusting_kernel
 from kentroid.kernels.simd import Lanes, Pointer, fma, load, maximum, minimum, splat, sqrt
 
 LANES = 16
@@ -20,7 +20,7 @@ LANES = 16
 WORST, RELATIVE, LONGEST, FLOOR, ROUNDING, PACKING = range(6)
 
 
-@kernel
+@trusting_kernel
 def measure_slack(centers: Codes, k: int, n_features: int, slot_bits: int, slack: F32) -> None:
     worst = relative = longest = 0.0
     for j in range(k):

@@ -10,7 +10,7 @@ from numpy import float32, int32
 
 from kentroid.kernels.codes import BYTE_BIAS, NORMS, STEPS, Codes
 from kentroid.kernels.crew import begin, claimed, finish
-from kentroid.kernels.jit import I32, F32Table, I32Table, inline, kernel
+from kentroid.kernels.jit import I32, F32Table, I32Table, inline, trusting_kernel
 from kentroid.kernels.simd import (
     Pointer,
     call_llvm,
@@ -128,7 +128,7 @@ def score_tile(codes: Any, base: int, chosen: Pointer, panels: Any, panel: int, 
         store(scores, r * PANEL, fma(product, row[STEPS * rows], norms + row[NORMS * rows]))
 
 
-@kernel
+@trusting_kernel
 def fill_panels(crew: int, start: int, stop: int, centers: Codes, panels: Panels) -> int:
     """Lay coded centres out in their panels."""
     depth, flip = centers.words.shape[1], int32(-0x7F7F7F80 if centers.bytewise else 0)  # 0x80808080 unbiases bytes.

@@ -54,7 +54,7 @@ class DenseShard(HostShard):
         if self._ledger is None or len(centers) != len(self.centers):
             self._ledger = self._prepare(len(centers))
         # An interrupted call leaves the state half updated, so the next call must start afresh.
-        ledger, self._ledger, self.centers = self._ledger, None, centers.copy()
+        ledger, self._ledger, self.centers = self._ledger, None, np.array(centers, np.float64, order="C")
         self._assigner.update(self.centers)
         tally = ledger.tally(self._assigner.labels, self.centers)
         self._ledger = ledger
@@ -103,7 +103,7 @@ class DenseShard(HostShard):
     def predict(self, centers: np.ndarray) -> np.ndarray:
         method = choose_method(self.n_rows, self.n_features, len(centers), once=True)
         assigner = self._new_assigner(method, len(centers), keep=False)
-        assigner.update(centers)
+        assigner.update(np.ascontiguousarray(centers, np.float64))
         return assigner.labels_by_row()
 
     def take(self, indices: np.ndarray) -> np.ndarray:

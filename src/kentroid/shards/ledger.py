@@ -26,7 +26,7 @@ class Ledger:
             per_row((self._parts * k, HEADS + padded), np.float64, aligned_zeros),
             per_row((k, padded), np.float64, aligned_zeros),
             copy_into(per_row(n_rows, np.int32), UNBOOKED, n_threads),
-            NO_WEIGHTS if weights is None else weights,
+            NO_WEIGHTS if weights is None else np.ascontiguousarray(weights, np.float64),
         )
         self._opened = False
         self._batches, self._batch_cost = -(-k // BATCH), min(k, BATCH) * (self._parts + 2) * (padded + HEADS) / 16
