@@ -145,12 +145,12 @@ def _numbered(data: Shard, clustering: Clustering, settings: Settings) -> Cluste
 
 
 def checked_centers(centers: Any, data: Shard, k: int) -> np.ndarray:
-    centers = np.asarray(centers, np.float64)
+    centers = np.asarray(centers)
     shape = f"The shape of the initial centers {centers.shape} does not match the number of"
     if centers.ndim != 2 or len(centers) != k:
         raise ValueError(f"{shape} clusters {k}.")
     if centers.shape[1] != data.n_features:
         raise ValueError(f"{shape} features of the data {data.n_features}.")
-    centers = centers.astype(data.dtype).astype(np.float64, order="C")
+    centers = centers.astype(data.dtype, copy=False).astype(np.float64, order="C")
     refuse_unusable(centers, "init")
     return unit_rows(centers.astype(data.dtype), 1)[0].astype(np.float64) if data.spherical else centers

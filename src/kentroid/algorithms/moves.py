@@ -4,9 +4,9 @@ import numpy as np
 
 from kentroid.algorithms.lloyd import Clustering, means
 from kentroid.algorithms.seeding import next_seed
+from kentroid.data.devices import on_host
 from kentroid.kernels.merging import GONE, GROUP, UNKNOWN, find_partners, merge_mutual
 from kentroid.kernels.threads import run_ranges
-from kentroid.shards.buffers import on_host
 from kentroid.shards.protocol import Shard, Tally
 
 _DRAWS_PER_CLUSTER = 6

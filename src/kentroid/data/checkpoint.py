@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.block import Block
+from kentroid.data.devices import on_host
 from kentroid.data.placement import flat_tally, unflat_tally
 from kentroid.files import PathLike, atomic_write, check_output
-from kentroid.shards.buffers import on_host
 from kentroid.shards.protocol import Shard, Tally
 
 FORMAT, VERSION = "kentroid-checkpoint", 1

@@ -30,6 +30,11 @@ def off_gpu(values: Any, *, double: bool = False) -> Any:
     return download(tensor.double() if double else tensor.float() if tensor.dtype == _torch().bfloat16 else tensor)
 
 
+def on_host(values: Any) -> np.ndarray:
+    """A shard's per-row result as a NumPy array, wherever it lies."""
+    return np.asarray(off_gpu(values))
+
+
 def beside(other: Any, array: np.ndarray, dtype: np.dtype) -> Any:
     """A copy of `array` as `dtype`, on the GPU if `other` lies there."""
     if not on_gpu(other):

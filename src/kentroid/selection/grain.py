@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.algorithms.seeding import next_seed
-from kentroid.shards.buffers import on_host
+from kentroid.data.devices import on_host
 from kentroid.shards.protocol import MemoryShard
 
 _ROWS = 256

@@ -7,10 +7,10 @@ import numpy as np
 from kentroid.algorithms.descent import descend
 from kentroid.algorithms.lloyd import Clustering, total_error
 from kentroid.algorithms.seeding import next_seed
+from kentroid.data.devices import on_host
 from kentroid.data.opening import host_shard
 from kentroid.selection.ladder import Fits, ladder
 from kentroid.selection.silhouette import mean_silhouette
-from kentroid.shards.buffers import on_host
 from kentroid.shards.distances import all_distances
 from kentroid.shards.protocol import MemoryShard
 

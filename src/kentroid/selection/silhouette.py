@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.data.devices import on_host
 from kentroid.data.opening import open_data
 from kentroid.kernels.threads import run_tasks
 from kentroid.selection.sampling import sample_by_cluster
-from kentroid.shards.buffers import on_host
 from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import MemoryShard
 

@@ -8,10 +8,10 @@ of one cloud count once, and its tails and stray rows not at all.
 import numpy as np
 
 from kentroid.algorithms.lloyd import Clustering
+from kentroid.data.devices import on_host
 from kentroid.kernels.exact import as_rows
 from kentroid.kernels.valleys import BORDER, CORE, NEIGHBOURS, TIGHT_CORE, WIDE_BORDER, WINDOWS, Lines, weigh_windows
 from kentroid.selection.grain import Grain
-from kentroid.shards.buffers import on_host
 from kentroid.shards.distances import all_distances
 from kentroid.shards.protocol import MemoryShard
 

@@ -51,8 +51,3 @@ def relabel(labels: np.ndarray, new_labels: np.ndarray, n_threads: int) -> None:
     """Replace each label by `new_labels[label]`, in place."""
     table = new_labels.astype(np.int32)
     run_ranges(lambda start, stop: look_up(table, labels[start:stop]), len(labels), 0.5, n_threads)
-
-
-def on_host(values: Any) -> np.ndarray:
-    """A shard's per-row result as a NumPy array, wherever it lies."""
-    return np.asarray(values.cpu() if hasattr(values, "cpu") else values)

@@ -20,7 +20,10 @@ class DenseSeeding:
     def __init__(self, coded: CodedRows, weights: np.ndarray | None) -> None:
         self._coded, self._packed, n = coded, CodedCenters(coded, PANEL), len(coded.X)
         closest, part = np.ones(n), ROUND_ROWS * -(-n // (ROUND_ROWS * _MOST_PARTS))
-        weights, gains = NO_WEIGHTS if weights is None else np.divide(weights, weights.max(), dtype=np.float64), np.zeros((-(-n // part), PANEL))
+        weights, gains = (
+            NO_WEIGHTS if weights is None else np.divide(weights, weights.max(), dtype=np.float64),
+            np.zeros((-(-n // part), PANEL)),
+        )
         totals = np.add.reduceat(weights if len(weights) else closest, np.arange(0, n, BLOCK))
         self._state = Potentials(closest, weights, totals, np.empty(n, np.int32), gains, part)
         self._n_seeds = 0

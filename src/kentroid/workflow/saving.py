@@ -11,8 +11,8 @@ import numpy as np
 
 import kentroid
 from kentroid.algorithms.lloyd import Step
+from kentroid.data.devices import on_host
 from kentroid.files import PathLike
-from kentroid.shards.buffers import on_host
 from kentroid.tables.envelope import damage_reported, read_envelope, write_envelope
 
 
