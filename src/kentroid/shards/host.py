@@ -106,9 +106,7 @@ class HostShard(ABC):
 
     def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> Self:
         """These rows with these weights, as a shard of their own."""
-        shard = type(self)(
-            self.X.take(indices, axis=0) if isinstance(self.X, np.ndarray) else self.X[indices], weights, self.n_threads
-        )
+        shard = type(self)(self.X[indices], weights, self.n_threads)
         shard.spherical, shard.source_rows = self.spherical, indices
         return shard
 

@@ -51,7 +51,9 @@ class WideAssigner(Assigner):
         super().__init__(coded.X, coded.n_threads)
         self._coded, self._keep, (n, d) = coded, keep, coded.X.shape
         slot_bits = PANEL.bit_length() - 1
-        while -(-k >> slot_bits) > min(coded.spare_bytes // 4 if keep else 8, MOST_GROUPS):
+        # For one assignment, groups only narrow down the rechecks, which are rare unless the codes are bytes.
+        most_groups = coded.spare_bytes // 4 if keep else 8 if coded.bytewise else -(-k // 512)
+        while -(-k >> slot_bits) > min(most_groups, MOST_GROUPS):
             slot_bits += 1
         self._groups = Groups(slot_bits, -(-k >> slot_bits), np.empty(k, np.int32), np.empty(k, np.float32))
         self._packed = CodedCenters(coded, k, slot_bits)
