@@ -21,7 +21,8 @@ from sklearn import clone
 from kentroid import KMeans
 from kentroid.data.opening import open_data
 from kentroid.kernels import jit, target
-from kentroid.kernels.simd import fma, load, splat, total
+from kentroid.kernels.reductions import total
+from kentroid.kernels.simd import fma, load, splat
 from kentroid.shards import dense
 
 LANES = target.REGISTER_LANES * target.REGISTERS // 2

@@ -21,7 +21,7 @@ from kentroid.data.store import Store, free_disk
 from kentroid.shards.protocol import Tally
 
 _AMPLE = 10**9  # Blocks stop growing at this limit, so that results do not follow the memory that happens to be free.
-_SURELY_FITS = 1 << 25
+_SURELY_FITS = 1 << 27  # Asking the system takes half a millisecond, which smaller jobs would notice.
 
 
 def state_bytes(X: np.ndarray, spherical: bool = False) -> int:

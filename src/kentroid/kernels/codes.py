@@ -1,6 +1,5 @@
 """Rows and centres rounded to 8- or 16-bit integers, each with its own step and a bound on what rounding moved it."""
 
-import math
 from typing import Any, NamedTuple
 
 from numpy import float32, float64, int8, int16, int32
@@ -9,12 +8,13 @@ from kentroid.kernels.crew import begin, claimed, finish, seat_of
 from kentroid.kernels.exact import Rows, read
 from kentroid.kernels.jit import F32, F32Table, I32Table, section, trusting_kernel
 from kentroid.kernels.lanes import Frame
+from kentroid.kernels.reductions import fold, halves, maxima, totals
 from kentroid.kernels.simd import (
     Pointer,
     absolute,
+    bits,
     convert,
     fma,
-    largest,
     load,
     load_first,
     maximum,
@@ -22,10 +22,11 @@ from kentroid.kernels.simd import (
     pointer_as,
     prefetch,
     splat,
+    sqrt,
     stack,
     store,
     store_first,
-    total,
+    where,
 )
 
 # The rows of `measures`: the step, the code's squared length, its distance from the vector, and by how much the
@@ -34,7 +35,10 @@ STEPS, NORMS, ERRORS, EXCESSES = range(4)
 BYTE_BIAS = 128  # The CPU multiplies unsigned bytes by signed ones, so codes are stored with this added.
 UNKNOWN = 1e18  # The error of a vector that is too large for the frame. It sends every comparison to float64.
 WIDTH = 32  # Features handled at once.
-BATCH = 8  # Rows in one item of shared work. Each goes through a stage before any starts the next, to hide latency.
+BATCH = 8  # Rows in one item of shared work. Their sums are finished together, which costs far less than one by one.
+_HALF = WIDTH // 2
+_PARTIALS = BATCH * _HALF
+_THIRD, _ALL_PARTIALS = 2 * _PARTIALS, 3 * _PARTIALS
 _LONGEST = 45_000  # The product of two 16-bit codes of this length fits in an int32.
 
 
@@ -45,9 +49,9 @@ class Codes(NamedTuple):
 
 
 @section
-def _into_frame(rows: Any, frame: Any, origin: Pointer, row: int, values: Pointer) -> tuple[float, float]:
-    """Write the row as the frame sees it. Returns its length and its largest value."""
-    d = rows.n_features
+def _into_frame(rows: Any, frame: Any, origin: Pointer, row: int, values: Pointer, partials: Pointer) -> None:
+    """Write the row as the frame sees it, and partial results for its squared length and its largest value."""
+    d, itemsize = rows.n_features, 8 if rows.double else 4
     squares = peak = splat(0, float32, WIDTH)
     for t in range(0, d, WIDTH):
         at = row * d + t
@@ -56,19 +60,22 @@ def _into_frame(rows: Any, frame: Any, origin: Pointer, row: int, values: Pointe
             value = convert(exact * frame.scale, float32)
         else:
             value = (read(rows, at, float32, WIDTH, d - t) - load(origin, t, WIDTH)) * frame.scale
-        for line in range(0, WIDTH * (8 if rows.double else 4), 64):
-            prefetch(rows.cells, at * (8 if rows.double else 4) + 2048 + line)
+        for line in range(4):
+            prefetch(rows.cells, (at + line * WIDTH // 4) * itemsize + 4096)
         store(values, t, value)
         squares, peak = fma(value, value, squares), maximum(absolute(value), peak)
-    return math.sqrt(total(squares)), largest(peak)
+    low, high = halves(peak)
+    store(partials, 0, fold(squares))
+    store(partials, _PARTIALS, maximum(low, high))
 
 
 @section
-def _round(values: Pointer, d: int, step: float, codes: Any, i: int, slip: float) -> None:
-    depth, stride, inverse = codes.words.shape[1], codes.measures.shape[1], float32(1) / step
+def _round(values: Pointer, d: int, inverse_step: float, codes: Any, i: int, partials: Pointer) -> None:
+    """Write code `i`, and partial sums for its squared length, squared error and excess, all in steps."""
+    depth = codes.words.shape[1]
     squares = lost = excess = splat(0, float32, WIDTH)
     for t in range(0, d, WIDTH):
-        value = load(values, t, WIDTH) * inverse
+        value = load(values, t, WIDTH) * inverse_step
         code = convert(value, int32)
         rounded = convert(code, float32)
         gap = value - rounded
@@ -77,11 +84,9 @@ def _round(values: Pointer, d: int, step: float, codes: Any, i: int, slip: float
             store_first(pointer_as(codes.words, i * depth, int8), t, convert(code + BYTE_BIAS, int8), 4 * depth - t)
         else:
             store_first(pointer_as(codes.words, i * depth, int16), t, convert(code, int16), 2 * depth - t)
-    measures = pointer(codes.measures, i)
-    measures[STEPS * stride] = step
-    measures[NORMS * stride] = total(squares) * step * step
-    measures[ERRORS * stride] = slip + math.sqrt(total(lost)) * step * float32(1.01)
-    measures[EXCESSES * stride] = total(excess) * step * step
+    store(partials, 0, fold(squares))
+    store(partials, _PARTIALS, fold(lost))
+    store(partials, _THIRD, fold(excess))
 
 
 @trusting_kernel
@@ -101,20 +106,29 @@ def encode(
 
     `origin` is the frame's, padded with zeros to whole vectors. A thread's scratch holds BATCH of that length.
     """
-    d, unfit, steps, slips = rows.n_features, 0, stack(float32, BATCH), stack(float32, BATCH)
-    shift, batch_values = begin(crew, start, stop), pointer(scratch, seat_of(crew) * scratch.shape[1])
+    d, stride, unfit = rows.n_features, codes.measures.shape[1], 0
+    partials, inverses = stack(float32, _ALL_PARTIALS), stack(float32, BATCH)
+    shift, values = begin(crew, start, stop), pointer(scratch, seat_of(crew) * scratch.shape[1])
     for batch in claimed(shift):
-        size = min(BATCH, count - batch * BATCH)
+        size, measures = min(BATCH, count - batch * BATCH), pointer(codes.measures, batch * BATCH)
+        for r in range(BATCH):
+            row, own = first + batch * BATCH + min(r, size - 1), pointer(partials, r * _HALF)
+            _into_frame(rows, frame, pointer(origin, 0), row, pointer(values, r * len(origin)), own)
+        length = sqrt(totals(load(partials, 0, _PARTIALS), BATCH))
+        peak, fits = maxima(load(partials, _PARTIALS, _PARTIALS), BATCH), length < 2.0**50
+        step = peak * (1 / 127) if codes.bytewise else maximum(peak * (1 / 32767), length * (1 / _LONGEST))
+        step = where(fits, maximum(step, 2.0**-70), 1)
+        store(inverses, 0, 1 / step)
         for r in range(size):
-            values = pointer(batch_values, r * len(origin))
-            length, peak = _into_frame(rows, frame, pointer(origin, 0), first + batch * BATCH + r, values)
-            step = max(peak * float32(1 / 32767), length * float32(1 / _LONGEST))
-            step = peak * float32(1 / 127) if codes.bytewise else step
-            steps[r], slips[r] = max(step, float32(2.0**-70)), length * float32(2.0**-21)
-            if not length < 2.0**50:
-                unfit, steps[r], slips[r] = unfit + 1, 1, UNKNOWN
+            own = pointer(values, r * len(origin))
+            if not bits(fits) >> r & 1:
+                unfit += 1
                 for t in range(0, d, WIDTH):
-                    store(values, t, splat(0, float32, WIDTH))
-        for r in range(size):
-            _round(pointer(batch_values, r * len(origin)), d, steps[r], codes, batch * BATCH + r, slips[r])
+                    store(own, t, splat(0, float32, WIDTH))
+            _round(own, d, inverses[r], codes, batch * BATCH + r, pointer(partials, r * _HALF))
+        lost = sqrt(totals(load(partials, _PARTIALS, _PARTIALS), BATCH)) * step * 1.01
+        store_first(measures, STEPS * stride, step, size)
+        store_first(measures, NORMS * stride, totals(load(partials, 0, _PARTIALS), BATCH) * step * step, size)
+        store_first(measures, ERRORS * stride, where(fits, fma(length, 2.0**-21, lost), UNKNOWN), size)
+        store_first(measures, EXCESSES * stride, totals(load(partials, _THIRD, _PARTIALS), BATCH) * step * step, size)
     return finish(shift, unfit)

@@ -6,7 +6,8 @@ from numpy import float32, float64
 
 from kentroid.kernels.exact import Rows
 from kentroid.kernels.jit import F32Table, F64Table, inline, kernel
-from kentroid.kernels.simd import Pointer, fma, load, pointer, pointer_as, splat, sqrt, store_first, total
+from kentroid.kernels.reductions import total
+from kentroid.kernels.simd import Pointer, fma, load, pointer, pointer_as, splat, sqrt, store_first
 from kentroid.kernels.target import REGISTER_LANES, REGISTERS
 
 SINGLE_WIDTH = REGISTER_LANES * REGISTERS // 16  # Four rows of sums this wide fit in the registers, with their gaps.

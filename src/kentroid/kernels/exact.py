@@ -9,13 +9,13 @@ from numpy import float32, float64
 
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
+from kentroid.kernels.reductions import fold, total
 from kentroid.kernels.simd import (
     Lanes,
     Pointer,
     absolute,
     convert,
     fma,
-    fold,
     load,
     load_first,
     masked_load,
@@ -24,7 +24,6 @@ from kentroid.kernels.simd import (
     prefetch,
     splat,
     store_first,
-    total,
     where,
 )
 from kentroid.kernels.vector import Vector

@@ -13,6 +13,7 @@ from numpy import float32, float64, int32
 from kentroid.kernels.crew import begin, claimed, finish, seat_of
 from kentroid.kernels.exact import Rows, squared_distance
 from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, section, trusting_kernel
+from kentroid.kernels.reductions import largest, smallest, total
 from kentroid.kernels.simd import (
     Pointer,
     absolute,
@@ -20,7 +21,6 @@ from kentroid.kernels.simd import (
     convert,
     fma,
     lane_numbers,
-    largest,
     load,
     load_strided,
     lowest_bit,
@@ -29,13 +29,11 @@ from kentroid.kernels.simd import (
     pointer,
     pointer_as,
     prefetch,
-    smallest,
     splat,
     sqrt,
     stack,
     store,
     store_first,
-    total,
     where,
 )
 from kentroid.kernels.target import REGISTER_LANES, REGISTERS

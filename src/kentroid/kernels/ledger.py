@@ -11,12 +11,12 @@ from numpy import float64, int32
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import BATCH, STEP, STRIDE, Rows, read
 from kentroid.kernels.jit import F64, I32, F64Table, section, trusting_kernel
+from kentroid.kernels.reductions import fold, total
 from kentroid.kernels.simd import (
     Pointer,
     append_lanes,
     bits,
     fma,
-    fold,
     load,
     load_first,
     pointer,
@@ -25,7 +25,6 @@ from kentroid.kernels.simd import (
     stack,
     store,
     store_first,
-    total,
 )
 
 # An account begins with a head for the rows that came and one for those that went. A head holds STEP partial sums of

@@ -5,7 +5,8 @@ from numpy import float64
 
 from kentroid.kernels.exact import STEP
 from kentroid.kernels.jit import F64, I64, F64Table, kernel
-from kentroid.kernels.simd import fma, load_first, pointer, splat, stack, total
+from kentroid.kernels.reductions import total
+from kentroid.kernels.simd import fma, load_first, pointer, splat, stack
 
 GROUP = 4  # Clusters that share one pass over the others.
 GONE = -1.0  # The weight of a cluster that was merged into another.

@@ -8,6 +8,7 @@ from kentroid.kernels.codes import ERRORS, NORMS, Codes
 from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.exact import Rows, squared_distance
 from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section, trusting_kernel
+from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import (
     Pointer,
     append_lanes,
@@ -24,7 +25,6 @@ from kentroid.kernels.simd import (
     sqrt,
     stack,
     store,
-    total,
 )
 from kentroid.kernels.slack import FLOOR, ROUNDING, WORST
 from kentroid.kernels.tile import PANEL, SCORES, TILE, Panels, score_tile

@@ -8,7 +8,8 @@ import numpy as np
 from numpy import float64, int32
 
 from kentroid.kernels.jit import F64, I32, F64Table, kernel
-from kentroid.kernels.simd import lane_numbers, largest, load, minimum, pointer, smallest, splat, where
+from kentroid.kernels.reductions import largest, smallest
+from kentroid.kernels.simd import lane_numbers, load, minimum, pointer, splat, where
 
 LANES = 8
 _WIDEST_BLOCK = 64  # In prices. Past this, an end's costs would be too large to compare finely.

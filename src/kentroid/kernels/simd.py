@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kentroid.kernels.target import AVX512
-from kentroid.kernels.vector import INT32, Vector, as_vectors, common_vector, pick, repeat, shuffle
+from kentroid.kernels.vector import INT32, Vector, as_vectors, common_vector, pick, repeat
 
 Lanes = Any  # How kernels annotate a Vector.
 Pointer = Any
@@ -217,32 +217,6 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     return signature, lambda c, b, s, v: b.select(v[0], *as_vectors(c, b, s.args[1:], v[1:], vector))
 
 
-def _across(vector: Vector, combine: Callable[..., Any]) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        value, width = values[0], vector.width
-        while width := width // 2:
-            halves = shuffle(builder, value, range(width)), shuffle(builder, value, range(width, 2 * width))
-            value = combine(builder, *halves)
-        return builder.extract_element(value, INT32(0))
-
-    return vector.dtype(vector), emit
-
-
-@operation
-def total(_: Any, vector: Any) -> Any:
-    return _across(vector, lambda builder, a, b: builder.fadd(a, b) if vector.floating else builder.add(a, b))
-
-
-@operation
-def smallest(_: Any, vector: Any) -> Any:
-    return _across(vector, lambda builder, a, b: pick(builder, "<", a, b))
-
-
-@operation
-def largest(_: Any, vector: Any) -> Any:
-    return _across(vector, lambda builder, a, b: pick(builder, ">", a, b))
-
-
 @operation
 def bits(_: Any, mask: Any) -> Any:
     """A mask of up to 64 lanes as an int64, with lane 0 in the lowest bit."""
@@ -288,11 +262,3 @@ def _append_by_compressing(builder: Any, start: Any, word: Any, first: Any) -> N
         packed = call_llvm(builder, "llvm.x86.avx512.mask.compress.v16i32", lanes, numbers, numbers, mask)
         builder.store(packed, builder.bitcast(start, lanes.as_pointer()), align=4)
         start = builder.gep(start, [builder.zext(builder.ctpop(quarter), word.type)])
-
-
-@operation
-def fold(_: Any, vector: Any) -> Any:
-    """The sum of a float vector's two halves."""
-    half = vector.width // 2
-    halves = range(half), range(half, vector.width)
-    return Vector(vector.dtype, half)(vector), lambda c, b, _, v: b.fadd(*(shuffle(b, v[0], h) for h in halves))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy import float32, float64
 
 from kentroid.kernels.jit import F32, F64, I32, F32Table, F64Table, inline, kernel
+from kentroid.kernels.reductions import smallest
 from kentroid.kernels.simd import (
     Lanes,
     Pointer,
@@ -19,7 +20,6 @@ from kentroid.kernels.simd import (
     maximum,
     pointer,
     pointer_as,
-    smallest,
     splat,
     stack,
     store_first,

@@ -4,7 +4,8 @@ from numpy import float64
 
 from kentroid.kernels.exact import STEP, Rows, read
 from kentroid.kernels.jit import F64, I32, F64Table, kernel
-from kentroid.kernels.simd import fma, load_first, pointer, splat, store_first, total
+from kentroid.kernels.reductions import total
+from kentroid.kernels.simd import fma, load_first, pointer, splat, store_first
 
 
 @kernel

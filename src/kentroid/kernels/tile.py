@@ -24,7 +24,7 @@ from kentroid.kernels.simd import (
     store,
 )
 from kentroid.kernels.target import AVX512, BYTE_DOT, REGISTER_LANES, REGISTERS, X86
-from kentroid.kernels.vector import INT32, Vector, pick, repeat, shuffle
+from kentroid.kernels.vector import INT32, Vector, evens_and_odds, pick, repeat
 
 PANEL = 32
 TILE = 8
@@ -56,11 +56,7 @@ def _multiply_add(builder: Any, bytewise: bool, sums: Any, row: Any, centers: An
         name = {16: "avx512.pmaddw.d.512", 8: "avx2.pmadd.wd", 4: "sse2.pmadd.wd"}[REGISTER_LANES]
         return builder.add(sums, call_llvm(builder, f"llvm.x86.{name}", _WORDS, *shorts))
     products = builder.mul(*(builder.sext(value, ir.VectorType(INT32, 2 * REGISTER_LANES)) for value in shorts))
-    return builder.add(sums, builder.add(*_evens_and_odds(builder, products)))
-
-
-def _evens_and_odds(builder: Any, value: Any) -> list[Any]:
-    return [shuffle(builder, value, range(first, value.type.count, 2)) for first in (0, 1)]
+    return builder.add(sums, builder.add(*evens_and_odds(builder, products)))
 
 
 def _emit_dots(builder: Any, bytewise: bool, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> None:
@@ -106,8 +102,8 @@ def two_smallest(_: Any, low: Any, high: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         first, second = values
         while first.type.count > TILE:
-            a, b = _evens_and_odds(builder, first)
-            second = pick(builder, "<", pick(builder, ">", a, b), pick(builder, "<", *_evens_and_odds(builder, second)))
+            a, b = evens_and_odds(builder, first)
+            second = pick(builder, "<", pick(builder, ">", a, b), pick(builder, "<", *evens_and_odds(builder, second)))
             first = pick(builder, "<", a, b)
         return context.make_tuple(builder, result, [first, second])
 

@@ -12,7 +12,8 @@ from numpy import float64, int32
 
 from kentroid.kernels.exact import STEP, Rows, read
 from kentroid.kernels.jit import F64, I32, I64, F64Table, I32Table, inline, kernel
-from kentroid.kernels.simd import fma, lane_numbers, load, maximum, minimum, smallest, splat, where
+from kentroid.kernels.reductions import smallest
+from kentroid.kernels.simd import fma, lane_numbers, load, maximum, minimum, splat, where
 
 _LEFT, _RIGHT, _ROW = range(3)
 _EMPTY = -1  # A heap that was never used is 0, so that a large table of them costs no memory.

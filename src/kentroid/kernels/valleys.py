@@ -7,6 +7,7 @@ from numpy import float64
 
 from kentroid.kernels.exact import STEP, Rows, read
 from kentroid.kernels.jit import F64, F64Table, I32Table, kernel
+from kentroid.kernels.reductions import smallest
 from kentroid.kernels.simd import (
     absolute,
     bits,
@@ -16,7 +17,6 @@ from kentroid.kernels.simd import (
     lowest_bit,
     minimum,
     pointer,
-    smallest,
     splat,
     stack,
     store,

@@ -35,6 +35,10 @@ def shuffle(builder: Any, value: Any, lanes: Any, other: Any = None) -> Any:
     return builder.shuffle_vector(value, value if other is None else other, picks)
 
 
+def evens_and_odds(builder: Any, value: Any) -> list[Any]:
+    return [shuffle(builder, value, range(first, value.type.count, 2)) for first in (0, 1)]
+
+
 def repeat(builder: Any, scalar: Any, width: int) -> Any:
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, INT32(0))
     return shuffle(builder, single, [0] * width)
