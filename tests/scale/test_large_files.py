@@ -89,3 +89,8 @@ def test_a_scheduler_that_is_not_there(command, tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert "cannot reach a Dask scheduler" in command("fit", saved("npy", tmp_path), "--scheduler", address)
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "nonsense://", "tcp://127.0.0.1:port"])
+def test_an_improper_address_is_refused(address, command, tmp_path):
+    assert "address looks like" in command("fit", saved("npy", tmp_path), "--scheduler", address)

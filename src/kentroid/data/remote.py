@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from distributed import Client
+from distributed.comm import get_address_host_port
 
 from kentroid.data.arrays import checked_table, float_type
 from kentroid.data.cluster import Chunk, Cluster
@@ -31,6 +32,10 @@ def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None
         wrap=wrap,
         spherical=spherical,
     )
+    try:
+        get_address_host_port(address)  # A client that is given no proper address hangs as it closes.
+    except ValueError:
+        raise ValueError(f"a scheduler's address looks like tcp://10.0.0.1:8786, not {address!r}") from None
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
