@@ -17,7 +17,7 @@ if multiprocessing.current_process().name == "MainProcess":
 def best_time(job, budget=0.6):
     """The least seconds of `job()`, and its result. It runs for about `budget` seconds, and three times if quick."""
     times = []
-    while (sum(times) < budget and len(times) < 200) or (len(times) < 3 and min(times) < 1):
+    while (sum(times) < budget and len(times) < 200) or (len(times) < 3 and min(times) < 2):
         result = None  # Free the last one first.
         began = time.perf_counter()
         result = job()

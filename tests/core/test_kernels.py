@@ -29,7 +29,7 @@ KINDS = {
 def problems(draw, features):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     n, d = int(rng.choice([1, 7, 64, 65, 300, 1100, 2500])), int(rng.choice(features))
-    k = int(rng.choice([1, 2, 5, 17, 32, 33, 70, 200]))
+    k = int(rng.choice([1, 2, 5, 16, 17, 32, 33, 49, 70, 200]))
     X = KINDS[rng.choice(list(KINDS))](rng, n, d).astype(rng.choice([np.float32, np.float64]))
     weights = rng.integers(0, 4, n) * 10.0 ** rng.integers(-2, 2, n) if rng.random() < 0.4 else None
     return X, weights, X[rng.integers(0, n, k)].astype(np.float64), rng
@@ -49,7 +49,7 @@ def assert_tally(tally, X, centers, labels, weights):
         ("narrow", [1, 2, 3, 9, 40]),
         ("sorted", [1, 2, 3, 4, 5]),
         ("wide", [1, 3, 8, 17, 33]),
-        ("wide", [64, 67, 130]),
+        ("wide", [96, 99, 130]),
     ],
 )
 @given(st.data())

@@ -75,12 +75,17 @@ def rank_group(
     slot_bits: int,
     firsts: Pointer,
     seconds: Pointer,
+    cold: bool,
 ) -> None:
-    """Write each listed row's two smallest keys within the group."""
+    """Write each listed row's two smallest keys within the group. `cold` codes are not in the cache yet."""
     scores, lows, highs = stack(float32, SCORES), stack(int32, _PAIRS), stack(int32, _PAIRS)
     found, start, keep = stack(int32, LANES), group << slot_bits, -1 << slot_bits
     stop = min(start + (1 << slot_bits), len(panels.centers))
+    depth = codes.words.shape[1]
     for at in range(0, count, TILE):
+        for r in range(at + TILE, min(at + 2 * TILE, count) if cold else 0):
+            for word in range(0, min(depth + 15, 256), 16):
+                prefetch(codes.words, (base + listed[r]) * depth + word)
         for slot in range(start, stop, PANEL):
             score_tile(codes, base, pointer(listed, at), panels, slot // PANEL, scores)
             numbers = lane_numbers(LANES) + (slot - start)

@@ -145,7 +145,8 @@ def assign_panels(
                 count = append_lanes(listed, count, wanted, i)
             if count:
                 store(listed, count, splat(listed[0], int32, TILE))
-                rank_group(codes, first, listed, count, panels, group, slot_bits, contest.firsts, contest.seconds)
+                cold = at_home and groups.total <= 4  # With more, the first read is a small share of the work.
+                rank_group(codes, first, listed, count, panels, group, slot_bits, contest.firsts, contest.seconds, cold)
                 work += count
             if turn == groups.total - 1 or (count and not at_home):
                 merge(block, contest, -1 if at_home else group, slack)

@@ -59,7 +59,9 @@ def _multiply_add(builder: Any, bytewise: bool, sums: Any, row: Any, centers: An
     return builder.add(sums, builder.add(*evens_and_odds(builder, products)))
 
 
-def _emit_dots(builder: Any, bytewise: bool, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> None:
+def _emit_dots(
+    builder: Any, bytewise: bool, vectors: int, words: Any, depth: Any, chosen: Any, panel: Any, out: Any
+) -> None:
     number = depth.type
 
     def vector_at(memory: Any, at: Any) -> Any:
@@ -72,10 +74,10 @@ def _emit_dots(builder: Any, bytewise: bool, words: Any, depth: Any, chosen: Any
         sums = [[cgutils.alloca_once_value(builder, _WORDS(None)) for _ in range(_VECTORS)] for _ in rows]
         with cgutils.for_range(builder, depth) as loop:
             line = builder.gep(panel, [builder.mul(loop.index, number(PANEL))])
-            centers = [builder.load(vector_at(line, number(v * REGISTER_LANES)), align=4) for v in range(_VECTORS)]
+            centers = [builder.load(vector_at(line, number(v * REGISTER_LANES)), align=4) for v in range(vectors)]
             for row, cells in zip(rows, sums, strict=True):
                 word = repeat(builder, builder.load(builder.gep(row, [loop.index])), REGISTER_LANES)
-                for cell, center in zip(cells, centers, strict=True):
+                for cell, center in zip(cells, centers, strict=False):
                     builder.store(_multiply_add(builder, bytewise, builder.load(cell), word, center), cell)
         for place, cells in zip(places, sums, strict=True):
             line = builder.gep(out, [builder.mul(place, number(PANEL))])
@@ -84,14 +86,18 @@ def _emit_dots(builder: Any, bytewise: bool, words: Any, depth: Any, chosen: Any
 
 
 @operation
-def _dots(_: Any, bytewise: Any, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
-        with builder.if_else(values[0] if BYTE_DOT else cgutils.false_bit) as branches:
-            for branch, packs_bytes in zip(branches, (True, False), strict=True):
-                with branch:
-                    _emit_dots(builder, packs_bytes, *values[1:])
+def _dots(_: Any, bytewise: Any, half: Any, words: Any, depth: Any, chosen: Any, panel: Any, out: Any) -> Any:
+    """With `half`, the second half of the panel is empty, and its products are left at zero."""
 
-    return types.void(types.boolean, words, types.intp, chosen, panel, out), emit
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        with builder.if_else(values[0] if BYTE_DOT else cgutils.false_bit) as precisions:
+            for precision, packs_bytes in zip(precisions, (True, False), strict=True):
+                with precision, builder.if_else(values[1]) as widths:
+                    for width, vectors in zip(widths, (_VECTORS // 2, _VECTORS), strict=True):
+                        with width:
+                            _emit_dots(builder, packs_bytes, vectors, *values[2:])
+
+    return types.void(types.boolean, types.boolean, words, types.intp, chosen, panel, out), emit
 
 
 @operation
@@ -114,7 +120,8 @@ def two_smallest(_: Any, low: Any, high: Any) -> Any:
 def score_tile(codes: Any, base: int, chosen: Pointer, panels: Any, panel: int, scores: Pointer) -> None:
     """Write the squared distances from the codes `base + chosen[:TILE]` to a panel's, as (TILE, PANEL)."""
     depth, dots, slot = codes.words.shape[1], stack(int32, SCORES), panel * PANEL
-    _dots(codes.bytewise, pointer(codes.words, base * depth), depth, chosen, pointer(panels.words, slot * depth), dots)
+    words, half = pointer(codes.words, base * depth), pointer(panels.centers, slot)[PANEL // 2] < 0
+    _dots(codes.bytewise, half, words, depth, chosen, pointer(panels.words, slot * depth), dots)
     slots, rows = panels.measures.shape[1], codes.measures.shape[1]
     steps = load(panels.measures, STEPS * slots + slot, PANEL) * -2
     norms, biases = load(panels.measures, NORMS * slots + slot, PANEL), load(panels.biases, slot, PANEL)

@@ -14,7 +14,7 @@ from kentroid.kernels.tile import PANEL, Panels, fill_panels
 from kentroid.shards.buffers import aligned_zeros, per_row
 from kentroid.shards.frame import refuse_unusable
 
-_BYTE_FEATURES = range(64, 16_000)  # Below, products are not what takes the time. Above, bytes round too coarsely.
+_BYTE_FEATURES = range(96, 16_000)  # Below, products are not what takes the time. Above, bytes round too coarsely.
 _ROW_STATE = 40  # Bytes a row for measures, labels and the like.
 _FREE_BYTES = 1 << 22  # A copy this small needs no budget.
 _PIECE_BYTES = 1 << 20  # For each thread, when rows are coded on each use.

@@ -21,7 +21,6 @@ from kentroid.shards.coded import CodedCenters, CodedRows
 _CACHED_BYTES = 400_000  # A block's codes should stay in a core's own cache.
 _GROUPING_FEATURES = 96
 _WORTH_GROUPING = 6_000  # Rows
-_RECHECK_COST, _WIDENING_COST = 3, 6  # For one row, in the time of one bytewise panel.
 
 
 def group_nearby(centers: np.ndarray, size: int) -> np.ndarray:
@@ -82,9 +81,10 @@ class WideAssigner(Assigner):
             rechecked, ranked = rechecked + (work >> RANKED_BITS), ranked + (work & ~(-1 << RANKED_BITS))
         self._busy_share = ranked / (n * groups.total)
         if coded.bytewise:
-            # In units of a bytewise panel: rechecks that 16 bits would spare, less what its panels would add.
-            self._waste = max(0, self._waste + (_RECHECK_COST * rechecked - ranked * panels_in_group) / n)
-            if self._waste > _WIDENING_COST:
+            # Nanoseconds a row: the rechecks that 16 bits would have spared, less what its panels would have added.
+            d = centers.shape[1]
+            self._waste = max(0, self._waste + (rechecked * (30 + d / 10) - ranked * panels_in_group * d / 16) / n)
+            if self._waste > 3 * (10 + d / 6):  # Three times the cost of coding the rows again.
                 coded.widen()
 
     def renumber(self, order: np.ndarray) -> None:
