@@ -82,6 +82,7 @@ def iterations(data: Shard, start: Clustering, move: Move) -> Iterator[Clusterin
     It ends when no label changes or the move has settled, unless an empty cluster can still be repaired.
     """
     centers, tally, converged, repairs_help = start.centers, start.tally, start.converged, True
+    del start  # Centres can be large.
     for n_iter in count(1):
         full = np.count_nonzero(tally.weights) == len(centers)
         repair = _repair_empty(data, centers, tally) if repairs_help and not full else None
@@ -108,7 +109,7 @@ def lloyd(
     # The class is asked, because a wrapper that passes attributes on must still see each assignment.
     resident = watch is None and hasattr(type(data), "advance")
     move = _ResidentMove(data, shift, max_iter) if resident else Move(data, shift)
-    for current in chain([current], iterations(data, current, move)):  # noqa: B020
+    for current in chain(iter([current]), iterations(data, current, move)):  # noqa: B020
         if watch is not None and watch(Step(current.n_iter, current.centers.astype(data.dtype), current.sse)):
             return replace(current, converged=False, stopped=True)
         if current.n_iter == max_iter:

@@ -9,10 +9,12 @@ import functools
 import gc
 import hashlib
 import pickle
+import subprocess
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
@@ -21,6 +23,7 @@ from numba.core import caching
 from numba.core.compiler_lock import global_compiler_lock
 
 from kentroid.kernels.target import DESCRIPTION
+from kentroid.kernels.threads import usable_threads
 
 F32 = Annotated[np.ndarray, types.float32[::1]]
 F64 = Annotated[np.ndarray, types.float64[::1]]
@@ -122,30 +125,58 @@ class Kernel:
 
     def _first_call(self, *arguments: Any) -> Any:
         with global_compiler_lock:
-            # One wait is better than a surprise for each new shape, so a cold cache is filled at once.
-            if self in Kernel.unloaded and self.load():
-                for other in list(Kernel.unloaded):
-                    other.load()
+            if self in Kernel.unloaded and not self.load(compiling=False):
+                _announce()
+                # One wait is better than a surprise for each new shape, so a cold cache is filled at once.
+                wanted = list(Kernel.unloaded) if self._cache else [self]
+                with _compiling_backwards(wanted):
+                    for each in wanted:
+                        each.load()
         return self._call(*arguments)
 
-    def load(self) -> bool:
-        """Make the kernel callable. Returns whether that added it to the cache."""
-        dispatcher = njit(nogil=True, **_OPTIONS)(self.function)
-        signature = _parameter_types(self.function)
-        with contextlib.suppress(RuntimeError):  # No folder is writable.
-            dispatcher._cache = _Cache(self.function)
-        cached = dispatcher._cache.load_overload(signature, dispatcher.targetctx)
-        if cached:
+    @functools.cached_property
+    def _cache(self) -> _Cache | None:
+        try:
+            return _Cache(self.function)
+        except RuntimeError:  # No folder is writable.
+            return None
+
+    def load(self, *, compiling: bool = True) -> bool:
+        """Make the kernel callable, from the cache or else by `compiling`. Returns whether it is."""
+        dispatcher, signature = njit(nogil=True, **_OPTIONS)(self.function), _parameter_types(self.function)
+        dispatcher._cache = self._cache or dispatcher._cache
+        if cached := dispatcher._cache.load_overload(signature, dispatcher.targetctx):
             dispatcher.add_overload(cached)
-        else:
-            _announce()
+        elif compiling:
             with _no_garbage_collection():
                 dispatcher.compile(signature)
+        else:
+            return False
         dispatcher.disable_compile()
         self.dispatcher = dispatcher
         self._call = dispatcher if self._checked else dispatcher.overloads[signature].entry_point
         Kernel.unloaded.remove(self)
-        return not cached and isinstance(dispatcher._cache, _Cache)
+        return True
+
+
+@contextlib.contextmanager
+def _compiling_backwards(kernels: list[Kernel]) -> Iterator[None]:
+    """Have a second process fill the cache from the other end of the list. Nothing depends on its success."""
+    names = [f"{each.function.__module__}:{each.function.__name__}" for each in reversed(kernels)]
+    script = "import pkgutil, sys\nfor name in sys.argv[1:]: pkgutil.resolve_name(name).load()"
+    helper = None
+    # In an embedded or frozen Python, the executable is some other program.
+    if len(kernels) > 8 and usable_threads() > 1 and Path(sys.executable or "").name.lower().startswith("python"):
+        with contextlib.suppress(OSError):
+            helper = subprocess.Popen(
+                [sys.executable, "-P", "-c", script, *names], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+            )
+    try:
+        yield
+    finally:
+        if helper is not None:
+            helper.kill()
+            helper.wait()
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
