@@ -1,11 +1,13 @@
 """What the page says about each cluster. Every list has a limit, so the page stays small whatever the table."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from kentroid.report.charts import cells_of, readable_columns
 from kentroid.tables.result import CategoryShares, TableResult
+from kentroid.tables.scratch import blocks, count_labels
 
 _MOST_DETAILED = 50
 _PROFILE_FEATURES = 10
@@ -20,7 +22,7 @@ def detailed_clusters(result: TableResult) -> list[int]:
 
 def explained_share(result: TableResult) -> float:
     """The share of the variance that lies between the clusters and not within them."""
-    sizes = np.bincount(result.fitted_labels, minlength=result.k)
+    sizes = count_labels(result.fitted_labels, result.k)
     centers = result.scaled_centers.astype(np.float64)
     between = float(sizes @ np.square(centers - sizes @ centers / sizes.sum()).sum(axis=1))
     return between / (between + result.sse) if between else 0.0
@@ -62,22 +64,26 @@ def typical_rows(result: TableResult, clusters: list[int]) -> dict[str, Any]:
     """The three rows nearest each centre. A filled gap pulls a row inward, so complete rows come first."""
     rows: list[int] = []
     for j in clusters:
-        members = np.flatnonzero(result.labels == j)
-        complete = members[~result.filled[members]]
-        members = complete if len(complete) else members
-        rows += members[_smallest(result.distances[members], 3)].tolist()
+        complete = _lowest(result, lambda part, j=j: (result.labels[part] == j) & ~result.filled[part], 1, 3)
+        rows += complete or _lowest(result, lambda part, j=j: result.labels[part] == j, 1, 3)
     return _row_table(result, rows)
 
 
 def unusual_rows(result: TableResult) -> dict[str, Any]:
-    """The rows farthest from their centres."""
-    away = np.flatnonzero(result.distances > 0)
-    return _row_table(result, away[_smallest(-result.distances[away], min(10, 1 + len(away) // 5))].tolist())
+    """The rows farthest from their centres: ten, or a fifth of a short table."""
+    away = _lowest(result, lambda part: result.distances[part] > 0, -1, 50)
+    return _row_table(result, away[: min(10, 1 + len(away) // 5)])
 
 
-def _smallest(values: np.ndarray, count: int) -> np.ndarray:
-    few = np.arange(len(values)) if len(values) <= count else np.argpartition(values, count)[:count]
-    return few[np.lexsort((few, values[few]))]
+def _lowest(result: TableResult, wanted: Callable[..., np.ndarray], sign: int, count: int) -> list[int]:
+    """Of the wanted rows, those with the lowest distance times `sign`."""
+    best = np.empty(0, np.intp)
+    for part in blocks(len(result.labels)):
+        rows = np.concatenate([best, part.start + np.flatnonzero(wanted(part))])
+        values = sign * result.distances[rows]
+        few = np.arange(len(rows)) if len(rows) <= count else np.argpartition(values, count)[:count]
+        best = rows[few[np.lexsort((rows[few], values[few]))]]
+    return best.tolist()
 
 
 def _row_table(result: TableResult, rows: list[int]) -> dict[str, Any]:

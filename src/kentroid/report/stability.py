@@ -7,6 +7,7 @@ import numpy as np
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.data.opening import open_data
 from kentroid.selection.sampling import sample_by_cluster
+from kentroid.tables.scratch import count_labels
 
 STABLE, UNSTABLE = 0.85, 0.6
 _WORK = 5e9  # Rows × features × clusters × resamples. Large problems get fewer resamples.
@@ -33,7 +34,7 @@ def stability(X: np.ndarray, labels: np.ndarray, k: int) -> Stability:
     sample, own = np.asarray(X[rows]), labels[rows].astype(np.intp)
     n = len(rows)
     # A sampled row stands for several of its cluster, so that the sample has the shape of the whole.
-    stands_for = np.bincount(labels, minlength=k)[own] / np.bincount(own, minlength=k)[own]
+    stands_for = count_labels(labels, k)[own] / np.bincount(own, minlength=k)[own]
     everyone = open_data(sample)
     distinct = np.unique(sample @ rng.random(sample.shape[1]), return_inverse=True)[1]
 
