@@ -1,4 +1,4 @@
-"""Time sparse input, mini-batches, cosine, the quickest setting, size limits and tiny jobs beside their peers."""
+"""Time sparse input, mini-batches, cosine, the quickest setting and size limits beside their peers."""
 
 import argparse
 import importlib
@@ -134,13 +134,6 @@ def time_dense(who, folder, name, k, fit):
     return seconds, sse_of(X, centers, labels)
 
 
-def time_tiny(who, folder, name, k, predict):
-    X = np.random.default_rng(0).random((100, 2))
-    models = [module(who).KMeans(k, init="random", n_init=1, random_state=seed).fit(X) for seed in range(20)]
-    seconds, _ = best_time(lambda: [model.predict(X[:1]) if predict else model.fit(X) for model in models])
-    return seconds / len(models), np.mean([model.inertia_ for model in models])
-
-
 def module(name):
     return importlib.import_module(name)
 
@@ -165,10 +158,6 @@ JOBS = {  # group: [(title, peers, the function that times, the data, k, further
     "limits": [
         ("20,000 × 8 into 20 equal clusters", ["k_means_constrained"], time_dense, "noise20k", 20, limited_fit),
         ("1,000,000 × 8 into 20 equal clusters", [], time_dense, "noise1m", 20, limited_fit),
-    ],
-    "tiny": [
-        ("Fit of 100 × 2, k=4", [SKLEARN], time_tiny, None, 4, False),
-        ("`predict` on one row", [SKLEARN], time_tiny, None, 4, True),
     ],
 }
 

@@ -143,6 +143,16 @@ def test_any_ordinary_array_gives_the_result_of_a_plain_one(form, d):
     np.testing.assert_array_equal(plain.predict(np.asfortranarray(X, np.float32)), plain.labels_)
 
 
+@pytest.mark.parametrize("form", [np.float32, np.asfortranarray, unaligned, lambda centers: centers.astype(int)])
+def test_one_row_gets_the_label_that_it_has_among_many(form):
+    X = naive.blobs(3000, 40, 9, dtype=np.float32)
+    model = KMeans(50, init=X[:50], max_iter=2).fit(X)
+    model.cluster_centers_ = form(model.cluster_centers_)
+    labels = model.predict(X)
+    naive.assert_nearest(X, model.cluster_centers_, labels)
+    assert [model.predict(row[None])[0] for row in X[:100]] == labels[:100].tolist()
+
+
 def test_the_callback_sees_each_iteration_and_can_stop_the_fit():
     X, seen = naive.blobs(500, 2, 1), []
     model = KMeans(6, init=X[:6], record=True, callback=lambda *step: seen.append(step) or step[0] == 3).fit(X)

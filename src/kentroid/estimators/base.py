@@ -16,6 +16,7 @@ from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, spool_with_head
 from kentroid.data.devices import beside, off_gpu, on_gpu
 from kentroid.data.opening import METRICS, is_dask, open_data
+from kentroid.shards.dense import DenseShard
 from kentroid.shards.protocol import Shard
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -60,7 +61,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def predict(self, X: Any) -> Any:
         """The nearest centre of each row."""
-        return self._open_new(X).predict(self._centers())
+        data, centers = self._open_new(X), self.cluster_centers_
+        # Widening many float32 centres would take longer than labelling one row.
+        return data.predict(centers if type(data) is DenseShard and type(centers) is np.ndarray else self._centers())
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""

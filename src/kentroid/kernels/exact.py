@@ -96,13 +96,13 @@ def labelled_distances(rows: Rows, first: int, labels: I32, centers: F64Table, o
 
 
 @kernel
-def label_directly(rows: Rows, centers: F64Table, labels: I32) -> bool:
+def label_directly(rows: F64Table, centers: Rows, k: int, labels: I32) -> bool:
     """For a few rows, any preparation costs more than it saves. Returns whether all distances were ordinary."""
     ordinary, farthest = True, 0.0
     for row in range(len(labels)):
         nearest, labels[row] = np.inf, 0
-        for j in range(len(centers)):
-            distance = squared_distance(rows, row, pointer(centers, j * rows.n_features))
+        for j in range(k):
+            distance = squared_distance(centers, j, pointer(rows, row * centers.n_features))
             farthest = max(farthest, distance)
             if distance < nearest:
                 nearest, labels[row] = distance, j

@@ -18,7 +18,8 @@ class Assigner:
         self.labels = per_row(len(X), np.int32, np.zeros)
 
     def update(self, centers: np.ndarray) -> None:
-        if not label_directly(self.rows, centers, self.labels):
+        # Here it is the rows that are widened, since there may be far more centres. They can be of either type.
+        if not label_directly(self.X.astype(np.float64), as_rows(centers), len(centers), self.labels):
             refuse_unusable(self.X)
             frame_of(self.X)  # Refuses rows that are too close together.
 

@@ -101,9 +101,11 @@ class DenseShard(HostShard):
         return labels
 
     def predict(self, centers: np.ndarray) -> np.ndarray:
+        """This shard takes float32 centres too."""
         method = choose_method(self.n_rows, self.n_features, len(centers), once=True)
         assigner = self._new_assigner(method, len(centers), keep=False)
-        assigner.update(np.ascontiguousarray(centers, np.float64))
+        as_they_are = method == "direct" and centers.dtype == np.float32 and centers.flags.aligned
+        assigner.update(np.ascontiguousarray(centers) if as_they_are else np.array(centers, np.float64, order="C"))
         return assigner.labels_by_row()
 
     def take(self, indices: np.ndarray) -> np.ndarray:
