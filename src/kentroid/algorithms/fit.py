@@ -119,7 +119,7 @@ def _runs(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> 
         column = data.in_memory() or summarize(data, k, rng, _ONE_FEATURE_ROWS)
         yield run(data, optimal_centers(column, k), settings)
         return
-    summary = summarize(data, k, rng) if seeded or refining else None
+    summary = summarize(data, k, rng, seeds_only=not refining) if seeded or refining else None
     while True:
         if seeded and summary:
             centers = plusplus(summary, k, rng)

@@ -8,16 +8,22 @@ from kentroid.shards.protocol import MemoryShard, Shard
 _LEAST_ROWS = 16_384
 _AMPLE_CELLS = 1 << 22  # Taken when they cost little beside a pass over the data.
 _ROWS_PER_CLUSTER = 256
+_ROWS_PER_SEED = 1024  # Seeds that nothing refines are about 1% worse on a quarter as many rows.
 _SURE_DRAWS = 12  # A group that expects this many gets none once in 160,000 times.
 _MOST_CELLS = 1 << 27
 
 
-def summarize(data: Shard, k: int, rng: np.random.Generator, least_rows: int = _LEAST_ROWS) -> MemoryShard:
+def summarize(
+    data: Shard, k: int, rng: np.random.Generator, least_rows: int = _LEAST_ROWS, *, seeds_only: bool = False
+) -> MemoryShard:
     """Rows whose weighted SSE is close to the data's for any `k` centres: the data itself if it is small.
 
     As in k-means||, rows are drawn by their squared distance to rough centres, so rare far groups survive.
     """
-    ample = max(_ROWS_PER_CLUSTER * k, min(data.n_rows // 16, _AMPLE_CELLS // (data.n_features + 32)))
+    ample = max(
+        (_ROWS_PER_SEED if seeds_only else _ROWS_PER_CLUSTER) * k,
+        min(data.n_rows // 16, _AMPLE_CELLS // (data.n_features + 32)),
+    )
     cells = min(_MOST_CELLS, getattr(data, "memory_limit", 2**63) // (8 * data.dtype.itemsize))  # Set if streamed.
     size = max(least_rows, min(ample, cells // data.n_features), 8 * k)
     return summary_of_size(data, k, rng, size)

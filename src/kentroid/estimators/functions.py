@@ -70,7 +70,7 @@ def kmeans_plusplus(
             f"{data.n_rows}."
         )
     rng = generator(random_state)
-    summary = summarize(data, n_clusters, rng)
+    summary = summarize(data, n_clusters, rng, seeds_only=True)
     indices = plusplus_indices(summary, n_clusters, rng, n_local_trials)
     if summary is not data:
         indices = cast(HostShard, summary).source_rows[indices]
