@@ -100,7 +100,7 @@ def test_private_memory_stays_under_the_limit(d, k, metric, tmp_path, scratch):
 
 
 def test_streaming_starts_by_itself(monkeypatch):
-    X = np.zeros((1_000_000, 2))
+    X = np.zeros((3_000_000, 2))
     assert open_data(X, memory_limit=None).in_memory() is not None
     monkeypatch.setattr(streamed, "available_memory", lambda: 30_000_000)
     assert isinstance(open_data(X, memory_limit=None), Streamed)
