@@ -20,10 +20,16 @@ PRIVATE = {  # These call scikit-learn's private helpers, so they say nothing ab
     "test_sample_weight_init": "_init_centroids",
     "test_sample_weight_zero": "_init_centroids",
 }
+SINCE_1_10 = {
+    "test_kmeans_blas_limited_in_openmp_loop",  # Spies on scikit-learn's own loop.
+    "test_kmeans_plusplus_sparse_int64_indices",  # Expects a refusal of input that Kentroid accepts.
+    "test_kmeans_tol_scaled_by_mean_feature_variance",  # Reads the private `_tol`.
+}
+LEFT_OUT = PRIVATE.keys() | SINCE_1_10
 
 with mock.patch.multiple(sklearn.cluster, **{name: getattr(kentroid, name) for name in NAMES}):
     suite = importlib.import_module("sklearn.cluster.tests.test_k_means")
-globals().update({name: test for name, test in vars(suite).items() if name.startswith("test_") and name not in PRIVATE})
+globals().update({name: vars(suite)[name] for name in dir(suite) if name.startswith("test_") and name not in LEFT_OUT})
 
 
 @pytest.fixture
