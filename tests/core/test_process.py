@@ -44,7 +44,14 @@ def test_fits_work_after_a_fork():
         assert pool.apply_async(fingerprint, [SHAPES[0]]).get(600) == expected
 
 
-def test_ctrl_c_stops_a_fit_and_leaves_the_threads_usable():
+@pytest.fixture
+def interruptible():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_a_fit_and_leaves_the_threads_usable(interruptible):
     X, iterations = naive.blobs(100_000, 32, 1), []
 
     def interrupt_soon(iteration, *_):
