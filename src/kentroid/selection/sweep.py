@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from kentroid.algorithms.descent import descend, final_steps
-from kentroid.algorithms.fit import Settings, fit, refined_run, run
+from kentroid.algorithms.fit import Settings, check_fittable, fit, refined_run, run
 from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.algorithms.numbering import numbered
@@ -125,8 +125,7 @@ def sweep(
     progress: Progress | None = None,
 ) -> Sweep:
     """`progress` is told how many fits are done, and of how many. Any k above the number of rows is left out."""
-    if not data.total_weight():
-        raise ValueError("The cosine metric needs a row that has weight and is not all zeros.")
+    check_fittable(data, 1)
     return Sweep(data, None if ks is None else _checked(ks, data.n_rows), rng, settings, progress)
 
 
