@@ -1,6 +1,6 @@
 import pytest
 
-from kentroid.files import atomic_write
+from kentroid.files import open_output
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -8,8 +8,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     target.write_text("old")
 
     def fail():
-        with atomic_write(target) as draft:
-            draft.write_text("half")
+        with open_output(target) as draft:
+            draft.write(b"half")
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -20,8 +20,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_replaced_file_keeps_its_permissions(tmp_path):
     target = tmp_path / "out.csv"
     target.touch(mode=0o600)
-    with atomic_write(target) as draft:
-        draft.write_text("new")
+    with open_output(target) as draft:
+        draft.write(b"new")
     assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o600)
 
 
@@ -30,5 +30,5 @@ def test_an_input_is_refused_under_any_name(tmp_path, link):
     source, alias = tmp_path / "in.csv", tmp_path / "alias.csv"
     source.write_text("data")
     getattr(alias, link)(source)
-    with pytest.raises(ValueError, match="never overwritten"), atomic_write(alias, [source]):
+    with pytest.raises(ValueError, match="never overwritten"), open_output(alias, [source]):
         pass

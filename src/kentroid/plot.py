@@ -75,7 +75,12 @@ def save_animation(X: Any, model: Any, path: PathLike, *, names: Sequence[str] |
 def _rows_and_names(X: Any, names: Sequence[str] | None) -> tuple[Any, Sequence[str] | None]:
     if names is None and hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
         names = list(X.columns)
-    rows = X.tocsr() if hasattr(X, "tocsr") else on_host(X)
+    if hasattr(X, "tocsr"):
+        from kentroid.data.sparse import checked_csr
+
+        rows = checked_csr(X)
+    else:
+        rows = on_host(X)
     if rows.dtype.kind not in "fiub":
         rows = rows.astype(np.float64)
     if rows.ndim != 2 or 0 in rows.shape:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kentroid.cli.terminal import console, printable, progress
+from kentroid.files import user_path
 
 
 def palette(
@@ -35,4 +36,4 @@ def palette(
             screen.print(" " * 6, style=f"on {code}", end="")
         screen.print(f"  {code}  rgb({red:3}, {green:3}, {blue:3})  {share:6.1%}")
     if out is not None:
-        screen.print(printable(f"Wrote {out} ({out.expanduser().stat().st_size:,} bytes)"))
+        screen.print(printable(f"Wrote {out} ({user_path(out).stat().st_size:,} bytes)"))

@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from kentroid.files import PathLike, atomic_write
+from kentroid.files import PathLike, open_output, user_path
 from kentroid.report.look import INK, MUTED, RULE
 
 # Fonts that come with Windows, macOS and Linux for the scripts that Matplotlib's own font lacks.
@@ -36,8 +36,8 @@ def laid_out(figure: Figure, width: float = 7.6, height: float = 5.6) -> Figure:
 
 
 def save(ax: Axes, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    with atomic_write(path, inputs) as draft:
-        cast(Figure, ax.figure).savefig(draft)
+    with open_output(path, inputs) as file:
+        cast(Figure, ax.figure).savefig(file, format=user_path(path).suffix[1:].lower() or None)
 
 
 def dress(ax: Axes) -> Axes:

@@ -14,13 +14,13 @@ from PIL.PngImagePlugin import PngInfo
 
 from kentroid.algorithms.lloyd import Step
 from kentroid.data.opening import open_data
-from kentroid.files import PathLike, atomic_write
+from kentroid.files import PathLike, check_output, open_output, user_path
 from kentroid.report import canvas
 from kentroid.report.look import MUTED, number
 from kentroid.report.scatter import Scatter
 
 _MOST_IN_ANIMATION = 50
-_FRAME_NAME = re.compile(r"iteration-\d{3,}\.png")
+FRAME_NAME = re.compile(r"iteration-\d{3,}\.png")
 
 
 class Film:
@@ -57,16 +57,25 @@ class Film:
         ]
 
 
-def save_frames(X: Any, steps: Sequence[Step], folder: PathLike, *, names: Sequence[str] | None = None) -> list[Path]:
+def save_frames(
+    X: Any,
+    steps: Sequence[Step],
+    folder: PathLike,
+    *,
+    names: Sequence[str] | None = None,
+    inputs: Sequence[PathLike] = (),
+) -> list[Path]:
     """Write iteration-000.png, iteration-001.png and so on into a folder, which is made if need be."""
     film = Film(X, steps, names, canvas.off_screen_axes(dpi=120))
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     digits = max(3, len(str(len(steps) - 1)))
     paths = [folder / f"iteration-{index:0{digits}}.png" for index in range(len(steps))]
+    for path in paths:
+        check_output(path, inputs)
     for path, picture in zip(paths, _shoot(film, range(len(steps))), strict=True):
-        with atomic_write(path) as draft:
-            picture.save(draft, compress_level=2, pnginfo=_signature())
+        with open_output(path) as file:
+            picture.save(file, "PNG", compress_level=2, pnginfo=_signature())
     for path in set(folder.iterdir()) - set(paths):
         if _is_frame(path):  # Left by a longer fit, it would pass for this one's ending.
             path.unlink()
@@ -78,7 +87,14 @@ def check_animation(path: PathLike) -> None:
         raise ValueError(f"cannot write {path}: an animation's name must end in .gif")
 
 
-def save_animation(X: Any, steps: Sequence[Step], path: PathLike, *, names: Sequence[str] | None = None) -> None:
+def save_animation(
+    X: Any,
+    steps: Sequence[Step],
+    path: PathLike,
+    *,
+    names: Sequence[str] | None = None,
+    inputs: Sequence[PathLike] = (),
+) -> None:
     """Write the steps as a looping GIF. A long fit is thinned, most where the centres have all but settled."""
     check_animation(path)
     film = Film(X, steps, names, canvas.off_screen_axes(dpi=100))
@@ -91,8 +107,8 @@ def save_animation(X: Any, steps: Sequence[Step], path: PathLike, *, names: Sequ
     palette = swatch.quantize(255, Image.Quantize.MAXCOVERAGE)
     first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
     milliseconds = [max(150, 900 - 70 * index) for index in range(count - 1)] + [2500]
-    with atomic_write(path) as draft:
-        first.save(draft, save_all=True, append_images=rest, duration=milliseconds if rest else 0, loop=0)
+    with open_output(path, inputs) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=milliseconds if rest else 0, loop=0)
 
 
 def _shoot(film: Film, indices: Sequence[int]) -> Iterator[Image.Image]:
@@ -121,7 +137,7 @@ def _signature() -> PngInfo:
 
 def _is_frame(path: Path) -> bool:
     """Whether Kentroid wrote this file as a frame. Anything else is the user's, whatever its name."""
-    if not (_FRAME_NAME.fullmatch(path.name) and path.is_file()):
+    if not (FRAME_NAME.fullmatch(path.name) and path.is_file()):
         return False
     with path.open("rb") as file:
         return b"Software\0Kentroid" in file.read(100)

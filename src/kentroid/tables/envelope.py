@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import kentroid
-from kentroid.files import PathLike, atomic_write
+from kentroid.files import PathLike, open_output, user_path
 
 FORMAT = "kentroid-model"
 VERSION = 1
@@ -20,8 +19,8 @@ def _checksum(content: Any) -> str:
 
 def write_envelope(path: PathLike, content: dict[str, Any], inputs: Iterable[PathLike] = ()) -> None:
     head = {"format": FORMAT, "version": VERSION, "written_by": kentroid.__version__, "sha256": _checksum(content)}
-    with atomic_write(path, inputs) as draft:
-        draft.write_text(json.dumps(head | {"model": content}, allow_nan=False) + "\n", "utf-8")
+    with open_output(path, inputs) as file:
+        file.write(json.dumps(head | {"model": content}, allow_nan=False).encode() + b"\n")
 
 
 @contextmanager
@@ -34,7 +33,7 @@ def damage_reported(path: PathLike) -> Iterator[None]:
 
 
 def read_envelope(path: PathLike) -> dict[str, Any]:
-    file = Path(path).expanduser()
+    file = user_path(path)
     if not file.is_file():
         raise ValueError(f"there is no model file {path}")
     with file.open("rb") as stream:

@@ -13,7 +13,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from kentroid.files import PathLike, atomic_write
+from kentroid.files import PathLike, open_output
 from kentroid.tables.names import unused_name
 from kentroid.tables.scratch import identifier, literal, plain_errors
 from kentroid.tables.table import Dialect, Table
@@ -60,8 +60,8 @@ class Labelled:
         suffix, packed = _suffix(path), str(path).lower().endswith(".gz")
         found = {"label": self.labels, "distance": self.distances, "filled": self.filled}
         self.table.scratch.sql.register("found", found)
-        with atomic_write(path, self.table.paths) as draft, plain_errors(f"write {path}"):
-            target = self.table.scratch.path() if packed else draft.absolute()
+        with open_output(path, self.table.paths) as output, plain_errors(f"write {path}"):
+            target = self.table.scratch.path()
             if suffix == ".npy":
                 with target.open("wb") as file:
                     np.save(file, self.labels)
@@ -73,9 +73,8 @@ class Labelled:
                 self._write_workbook(target)
             else:
                 self._write_text(target, suffix)
-            if packed:
-                with target.open("rb") as plain, draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, 0) as out:
-                    shutil.copyfileobj(plain, out)
+            with target.open("rb") as plain, gzip.GzipFile("", "wb", 4, output, 0) if packed else output as out:
+                shutil.copyfileobj(plain, out)
 
     def _group_rows(self) -> int:
         """DuckDB holds whole row groups in memory, so rows as long as an embedding need short ones."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kentroid.files import PathLike, atomic_write
+from kentroid.files import PathLike, open_output
 from kentroid.tables.model import TableModel
 from kentroid.tables.names import counted
 from kentroid.tables.result import TableResult
@@ -35,8 +35,8 @@ class ClusteredTable(TableResult):
     def save_report(self, path: PathLike) -> None:
         from kentroid.report import page
 
-        with atomic_write(path, self._inputs) as draft:
-            draft.write_text(page.render(self), "utf-8")
+        with open_output(path, self._inputs) as file:
+            file.write(page.render(self).encode())
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the clusters, on Matplotlib axes if given, and return the axes."""
@@ -61,13 +61,12 @@ class ClusteredTable(TableResult):
     def save_frames(self, folder: PathLike) -> None:
         from kentroid.report import frames
 
-        frames.save_frames(self.scaled, self.steps or (), folder, names=self._scaled_names)
+        frames.save_frames(self.scaled, self.steps or (), folder, names=self._scaled_names, inputs=self._inputs)
 
     def save_animation(self, path: PathLike) -> None:
         from kentroid.report import frames
 
-        with atomic_write(path, self._inputs) as draft:
-            frames.save_animation(self.scaled, self.steps or (), draft, names=self._scaled_names)
+        frames.save_animation(self.scaled, self.steps or (), path, names=self._scaled_names, inputs=self._inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary in plain types, as `--json` prints it."""

@@ -8,7 +8,7 @@ import numpy as np
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.algorithms.lloyd import Step
 from kentroid.data.opening import open_data
-from kentroid.files import atomic_write
+from kentroid.files import open_output, user_path
 from kentroid.report import canvas, frames, plots
 from kentroid.selection.elbow import elbow
 from kentroid.tables.names import counted
@@ -81,7 +81,7 @@ def _run(points: np.ndarray, k: int, init: str | None, max_iter: int, rng: np.ra
 
 
 def _made(folder: Path) -> Path:
-    folder = folder.expanduser()
+    folder = user_path(folder)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"--out-dir needs a folder, and {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)
@@ -90,5 +90,5 @@ def _made(folder: Path) -> Path:
 
 def _write_points(points: np.ndarray, folder: Path) -> None:
     """In full precision, so that students can check their own code on the same points."""
-    with atomic_write(folder / "points.csv") as draft:
-        np.savetxt(draft, points, fmt="%.17g", delimiter=",", header="x,y", comments="")
+    with open_output(folder / "points.csv") as file:
+        np.savetxt(file, points, fmt="%.17g", delimiter=",", header="x,y", comments="")

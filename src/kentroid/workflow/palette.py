@@ -8,7 +8,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.data.opening import open_data
-from kentroid.files import PathLike, atomic_write, check_output
+from kentroid.files import PathLike, check_output, open_output
 
 PALETTE_SIZE = 256  # Entries in a PNG's palette.
 _PIXELS_AT_ONCE = 1 << 24
@@ -53,8 +53,8 @@ def palette(photo: PathLike, k: int = 16, *, out: PathLike | None = None, seed: 
     if out is not None:
         entry_of_code = np.zeros(1 << 24, np.uint8)
         entry_of_code[present] = np.argsort(order)[labels]
-        with atomic_write(out, [photo]) as draft:
-            _indexed(entry_of_code[codes], alpha, result.colours).save(draft, "PNG", icc_profile=profile)
+        with open_output(out, [photo]) as file:
+            _indexed(entry_of_code[codes], alpha, result.colours).save(file, "PNG", icc_profile=profile)
     return result
 
 
