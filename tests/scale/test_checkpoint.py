@@ -102,7 +102,7 @@ def test_a_checkpoint_from_other_data_is_refused(tmp_path):
         (b"a,b\n1,2\n", "not a Kentroid checkpoint"),
         (b"\x93NUMPY\xff", "not a Kentroid checkpoint"),
         (b'{"format": "kentroid-model", "version": 1}\n', "not a Kentroid checkpoint"),
-        (b'{"format": "kentroid-checkpoint", "version": 2}\n', "newer Kentroid"),
+        (b'{"format": "kentroid-checkpoint", "version": 3}\n', "newer Kentroid"),
     ],
 )
 def test_another_file_is_never_overwritten(content, message, tmp_path):

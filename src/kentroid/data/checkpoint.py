@@ -11,18 +11,16 @@ import json
 import struct
 import zlib
 from functools import partial
-from operator import add
 from typing import Any
 
 import numpy as np
 
-from kentroid.data.block import Block
-from kentroid.data.devices import on_host
+from kentroid.data.fingerprint import fingerprint
 from kentroid.data.placement import flat_tally, unflat_tally
-from kentroid.files import PathLike, atomic_write, check_output
+from kentroid.files import PathLike, check_output, is_stream, open_output
 from kentroid.shards.protocol import Shard, Tally
 
-FORMAT, VERSION = "kentroid-checkpoint", 1
+FORMAT, VERSION = "kentroid-checkpoint", 2
 _HEAD, _TAIL = struct.Struct("<32sQ"), struct.Struct("<I")
 
 
@@ -30,15 +28,18 @@ class Journal:
     """Tallies by key. `seed` is the one that the file was begun with."""
 
     def __init__(self, path: PathLike, data: Shard, seed: int) -> None:
+        if is_stream(path):
+            raise ValueError(f"A checkpoint is read again later, so it must be a file, and {path} is not one.")
         self._path, self._width = check_output(path), data.n_features + 2
         self._places: dict[bytes, int] = {}
         begun = self._path.exists() and self._path.stat().st_size > 0
         header = self._read_header(path) if begun else None
-        identity = {"shape": [data.n_rows, data.n_features], "fingerprint": fingerprint(data)}
+        version = VERSION if header is None else header["version"]
+        identity = {"shape": [data.n_rows, data.n_features], "fingerprint": fingerprint(data, version)}
         if header is None:
             header = {"format": FORMAT, "version": VERSION, "data": identity, "seed": seed}
-            with atomic_write(path) as draft:
-                draft.write_text(json.dumps(header) + "\n")
+            with open_output(path) as output:
+                output.write(json.dumps(header).encode() + b"\n")
         if header["data"] != identity:
             raise ValueError(f"The checkpoint {path} is from other data. Delete it, or name another file.")
         self.seed: int = header["seed"]
@@ -69,7 +70,7 @@ class Journal:
             if header["format"] != FORMAT:
                 raise KeyError
             if header["version"] <= VERSION:
-                return {"data": header["data"], "seed": int(header["seed"])}
+                return {"version": header["version"], "data": header["data"], "seed": int(header["seed"])}
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{name} is not a Kentroid checkpoint and is left as it is. Name another file.") from None
         raise ValueError(f"The checkpoint {name} is from a newer Kentroid. Upgrade Kentroid to resume it.")
@@ -122,24 +123,3 @@ class Checkpointed:
     def _catch_up(self) -> None:
         while self._skipped:
             self._skipped.pop(0)()
-
-
-def fingerprint(data: Any) -> str:
-    """A hash of the rows and weights, which does not depend on how they are split into blocks."""
-    total = data.ask(_block_hash, add) if hasattr(data, "ask") else _hash(data, 0)
-    return f"{total % 2**64:016x}"
-
-
-def _block_hash(block: Block) -> int:
-    return _hash(block.shard, block.first)
-
-
-def _hash(shard: Any, first: int) -> int:
-    """Each row stands for itself by its exact distances to two fixed points, which any kind of shard can give."""
-    points = np.zeros((1, shard.n_features)), (np.arange(1, shard.n_features + 1) ** 2 * 0.618034 % 1)[None]
-    mixed = np.arange(first, first + shard.n_rows, dtype=np.uint64)
-    for values in (*(shard.nearest(point)[1] for point in points), 1.0 if shard.weights is None else shard.weights):
-        mixed += on_host(values).astype(np.float64, copy=False).view(np.uint64)
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-    return int(mixed.sum())

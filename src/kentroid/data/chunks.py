@@ -1,20 +1,40 @@
-"""An iterator of tables, read once into a scratch file."""
+"""An iterator of tables, or an array that is stored elsewhere, read once into a scratch file."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from kentroid.data.arrays import checked_table
-from kentroid.data.devices import on_host
+from kentroid.data.devices import on_gpu, on_host
+from kentroid.data.memory import parse_size
 from kentroid.data.store import full_disk_explained, scratch_file
 
 _COPIED_CELLS = 1 << 20
+_SLICE_BYTES = 1 << 25
 
 
 def is_chunk_source(X: Any) -> bool:
     return isinstance(X, Iterator)
+
+
+def is_stored(X: Any) -> bool:
+    """Whether `X` is like an HDF5 or Zarr array: it has a shape and a NumPy type, and gives its rows by slices."""
+    described = hasattr(X, "shape") and isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "__getitem__")
+    read_otherwise = isinstance(X, np.ndarray) or hasattr(X, "tocsr") or type(X).__module__.startswith("dask.")
+    return described and not read_otherwise and len(X.shape) == 2 and X.dtype.kind in "biuf" and not on_gpu(X)
+
+
+def read_stored(X: Any, memory_limit: float | str | None = None) -> np.ndarray:
+    """The rows in memory if one slice holds them, and otherwise as a memory map."""
+    (n_rows, width), limited = X.shape, memory_limit not in (None, math.inf)
+    slice_bytes = min(_SLICE_BYTES, parse_size(memory_limit) // 8) if memory_limit and limited else _SLICE_BYTES
+    step = max(1, slice_bytes // max(1, width * X.dtype.itemsize))
+    if n_rows <= step:
+        return checked_table(X[0:n_rows])
+    return spool(X[first : min(first + step, n_rows)] for first in range(0, n_rows, step))
 
 
 def spool(chunks: Iterable[Any]) -> np.ndarray:

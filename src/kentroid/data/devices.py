@@ -22,9 +22,14 @@ def as_gpu_tensor(values: Any) -> Any:
 
 
 def off_gpu(values: Any) -> Any:
-    """`values` as they are, or as a NumPy array if they lie on a GPU or are a PyTorch tensor."""
+    """`values` as they are, or as a NumPy array if they lie on a GPU or are a PyTorch tensor.
+
+    All array input passes through here, so this is also where a mask is refused. Any conversion would drop it.
+    """
     if type(values) is np.ndarray:
         return values
+    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        raise ValueError("The input has masked values. Fill them or drop their rows first, or use cluster_table.")
     if on_gpu(values):
         values = as_gpu_tensor(values)
     if (torch := sys.modules.get("torch")) is None or not torch.is_tensor(values):

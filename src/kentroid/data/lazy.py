@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, futures_of, get_client
@@ -77,7 +78,9 @@ def _row_chunks(X: Any) -> da.Array:
             if dtype.kind not in "biuf":
                 raise ValueError(f"Column {name!r} holds {dtype} values, not numbers. Drop it or encode it first.")
         single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in X.dtypes)
-        X = X.astype(np.float32 if single else np.float64).to_dask_array()
+        # Tuning joins small partitions, and labels could then not be assigned to the frame as a column.
+        with dask.config.set({"optimization.tune.active": False}):
+            X = X.astype(np.float32 if single else np.float64).to_dask_array()
     checked_width(X)
     if X.dtype.kind not in "biuf":
         raise ValueError(f"Expected real numbers, got values of type {X.dtype}.")

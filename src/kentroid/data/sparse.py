@@ -1,19 +1,33 @@
 """SciPy's sparse arrays and matrices. This module and its kernels load only when one arrives."""
 
+import copy
 from typing import Any
 
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 
 from kentroid.data.arrays import MOST_ROWS, check_layout, checked_weights, float_type
 from kentroid.shards.sparse import SparseShard
+
+
+def checked_csr(X: Any) -> Any:
+    """`X` in compressed rows. Indices are checked first, since neither SciPy's conversions nor the kernels do."""
+    try:
+        if X.format == "coo":
+            coo_array((X.data, X.coords), X.shape)  # Its constructor checks.
+        elif X.format not in ("csr", "csc", "bsr"):
+            X = X.tocsr()
+        if X.format != "coo":
+            copy.copy(X).check_format(full_check=True)  # The check may swap arrays of the object that it is given.
+    except ValueError as error:
+        raise ValueError(f"The sparse matrix is malformed: {error}.") from None
+    return X.tocsr()
 
 
 def open_sparse(X: Any, weights: Any, n_threads: int, *, spherical: bool) -> SparseShard:
     check_layout(X)
     if max(X.shape) > MOST_ROWS:
         raise ValueError(f"A sparse table can have {MOST_ROWS:,} rows and columns at most, got shape {X.shape}.")
-    X = X.tocsr()
+    X = checked_csr(X)
     rows = csr_array((X.data.astype(float_type(X.dtype), copy=False), X.indices, X.indptr), X.shape)
-    rows.check_format()  # The kernels check no bounds.
     shard = SparseShard(rows, checked_weights(weights, X.shape[0]), n_threads)
     return shard.on_sphere() if spherical else shard

@@ -3,10 +3,13 @@
 The files have no names, so the system frees them with their arrays, however the process ends.
 """
 
+import ctypes
 import errno
 import math
+import mmap
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
@@ -22,6 +25,12 @@ _SMALL = 1 << 12
 _PAGE = 1 << 21  # Files grow in such steps, which lets the system map them with large pages.
 _ZEROS = bytes(_PAGE)
 _LARGEST_SLAB = 1 << 30
+# From sys/mman.h, since Python's mmap module lacks them.
+_MAP_FIXED = 0x10
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
+
+_lock = threading.RLock()
+_shared_slabs: "weakref.WeakValueDictionary[IO[bytes], np.ndarray]" = weakref.WeakValueDictionary()  # By their files.
 
 
 def scratch_folder() -> str:
@@ -52,7 +61,7 @@ class Store:
     """Hands out zeros: `spare` bytes in private memory, and the rest in files."""
 
     def __init__(self, spare: int) -> None:
-        self.spare, self._mapped, self._lock = spare, 0, threading.Lock()
+        self.spare, self._mapped = spare, 0
         self._slab, self._used = np.empty(0, np.uint8), 0
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -68,14 +77,14 @@ class Store:
             row_store.reset(token)
 
     def _bytes(self, size: int) -> np.ndarray:
-        with self._lock, full_disk_explained():
+        with _lock, full_disk_explained():
             return self._take(size)
 
     def _take(self, size: int) -> np.ndarray:
         if size <= max(self.spare, _SMALL):
             self.spare -= size
             return aligned_zeros((size // 8 + 1,), np.int64).view(np.uint8)[:size]
-        if self._used + size > len(self._slab):
+        if self._used + size > len(self._slab) or self._file not in _shared_slabs:
             self._new_slab(size)
         # Writing claims the disk space now. A full disk met through the map would kill the process.
         while self._file.tell() < self._used + size:
@@ -92,4 +101,25 @@ class Store:
         slab = np.memmap(file, np.uint8, "r+", shape=size)
         weakref.finalize(slab, file.close)
         file.seek(0)
+        _shared_slabs[file] = slab
         self._file, self._slab, self._used, self._mapped = file, np.asarray(slab), 0, self._mapped + size
+
+
+def _before_fork() -> None:
+    """Map every slab again in place, as copy-on-write. A parent and its child would otherwise share their arrays."""
+    _lock.acquire()
+    for file, slab in list(_shared_slabs.items()):
+        remap = ctypes.CDLL(None).mmap
+        remap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+        flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE
+        remap(slab.ctypes.data, len(slab), mmap.PROT_READ | mmap.PROT_WRITE, flags, file.fileno(), 0)
+    _shared_slabs.clear()
+
+
+def _in_child() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=lambda: _lock.release(), after_in_child=_in_child)

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid.data.arrays import checked_width
-from kentroid.data.chunks import is_chunk_source, spool_with_head
+from kentroid.data.chunks import is_chunk_source, is_stored, read_stored, spool_with_head
 from kentroid.data.devices import beside, off_gpu, on_gpu
 from kentroid.data.opening import METRICS, is_dask, open_data
 from kentroid.shards.dense import DenseShard
@@ -41,8 +42,18 @@ def _check_parameter(owner: Any, name: str, value: Any) -> None:
 _check_simple_parameter = functools.lru_cache(1024, typed=True)(_check_parameter)
 
 
+def convertible(X: Any) -> Any:
+    """`X` in a form that scikit-learn converts without loss or a crash."""
+    if not issparse(X):
+        return off_gpu(X)
+    from kentroid.data.sparse import checked_csr
+
+    return checked_csr(X)
+
+
 def _dense(centers: Any) -> Any:
-    return centers.toarray() if issparse(centers) else off_gpu(centers)
+    centers = convertible(centers)
+    return centers.toarray() if issparse(centers) else centers
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -94,6 +105,8 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 (_check_simple_parameter if type(value) in _SIMPLE else _check_parameter)(owner, name, value)
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
+        if type(X) is not np.ndarray and is_stored(X):
+            X = read_stored(X, getattr(self, "memory_limit", None))
         # Likewise for the input: a plain numeric table needs none of scikit-learn's conversions.
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
         if plain and not hasattr(self, "feature_names_in_"):
@@ -112,7 +125,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 raise ValueError(f"{type(self).__name__} does not run on a GPU. Use KMeans, or pass X.cpu().")
             head = np.empty((0, checked_width(X)))
         else:
-            return validate_data(self, off_gpu(X), reset=reset, **CONVERSION)
+            return validate_data(self, convertible(X), reset=reset, **CONVERSION)
         validate_data(self, head, reset=reset, skip_check_array=True)
         return X
 
@@ -153,6 +166,15 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def _keep_centers(self, centers: np.ndarray, dtype: np.dtype, labels: Any = None) -> None:
         self.cluster_centers_ = beside(labels, centers, dtype)
         self.n_clusters_ = self._n_features_out = len(centers)
+
+    def _warn_of_duplicates(self, n_found: int, stacklevel: int) -> None:
+        if n_found < self.n_clusters_:
+            warnings.warn(
+                f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({self.n_clusters_}). "
+                "Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=stacklevel + 1,
+            )
 
     def _centers(self) -> np.ndarray:
         """`cluster_centers_` as the shards take them. Users do replace and edit it, so no copy is kept."""

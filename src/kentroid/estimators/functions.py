@@ -8,9 +8,9 @@ from sklearn.utils._param_validation import validate_params
 
 from kentroid.algorithms.seeding import plusplus_indices
 from kentroid.algorithms.summary import summarize
-from kentroid.data.devices import beside, off_gpu, on_gpu, on_host
+from kentroid.data.devices import beside, on_gpu, on_host
 from kentroid.data.opening import open_data
-from kentroid.estimators.base import CONVERSION, COUNT, RANDOM_STATE, generator
+from kentroid.estimators.base import CONVERSION, COUNT, RANDOM_STATE, convertible, generator
 from kentroid.estimators.kmeans import KMeans
 
 
@@ -60,7 +60,7 @@ def kmeans_plusplus(
     Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and 1 is plain k-means++.
     On large data they come from a weighted summary of the rows. `x_squared_norms` is accepted for compatibility.
     """
-    data = open_data(X if on_gpu(X) else check_array(off_gpu(X), **CONVERSION), sample_weight).in_memory()
+    data = open_data(X if on_gpu(X) else check_array(convertible(X), **CONVERSION), sample_weight).in_memory()
     assert data is not None
     if n_clusters > data.n_rows:
         raise ValueError(f"n_samples={data.n_rows} should be >= n_clusters={n_clusters}.")

@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from kentroid.algorithms.fit import Settings
@@ -177,13 +176,7 @@ class KMeans(CenterEstimator):
         self.n_iter_ = clustering.n_iter
         if self.record:
             self.steps_ = clustering.steps
-        if (found := np.count_nonzero(clustering.weights)) < self.n_clusters_:
-            warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters ({self.n_clusters_}). "
-                "Possibly due to duplicate points in X.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        self._warn_of_duplicates(int(np.count_nonzero(clustering.weights)), stacklevel=3)
         return self
 
     def _report(self, iteration: int, centers: np.ndarray, sse: float) -> Any:

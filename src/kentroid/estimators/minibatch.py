@@ -9,7 +9,15 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from kentroid.algorithms.fit import check_fittable
-from kentroid.algorithms.minibatch import Memory, Stopping, assign_once, descend_in_batches, start, step
+from kentroid.algorithms.minibatch import (
+    Memory,
+    Stopping,
+    assign_once,
+    descend_in_batches,
+    n_distinct_rows,
+    start,
+    step,
+)
 from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
 from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import Shard
@@ -120,6 +128,7 @@ class MiniBatchKMeans(CenterEstimator):
         else:
             data.predict(centers[:1])  # Refuses NaN in the rows that no batch drew.
             self.inertia_ = float(error * data.total_weight())
+        self._warn_of_duplicates(n_distinct_rows(data, centers), stacklevel=2)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -192,6 +192,11 @@ def inline(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def outlined(function: Callable[..., Any]) -> Any:
+    """A function for kernels that is too large or too seldom needed to be pasted into each caller."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def section(function: Callable[..., Any]) -> Any:
     """An `@inline` function with one caller. Numba pastes it in, which saves optimising its code twice."""
     return njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function)

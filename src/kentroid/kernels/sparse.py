@@ -4,15 +4,19 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numpy import float32, float64
+from numpy import float32, float64, int64
 
 from kentroid.kernels.exact import STEP
-from kentroid.kernels.jit import F64, I32, I64, F64Table, inline, kernel
-from kentroid.kernels.simd import Pointer, load_first, pointer, pointer_as, prefetch, splat, stack, store
+from kentroid.kernels.jit import F64, I32, I64, F64Table, inline, kernel, outlined
+from kentroid.kernels.reductions import total
+from kentroid.kernels.simd import Pointer, load_first, pointer, pointer_as, prefetch, splat, stack, store, where
 
 _WIDTH = 2 * STEP
 _BOTH = 2 * _WIDTH
 _TWO_SUM_NOISE = 1e-26  # What rounding can leave of a sum that is kept in two floats.
+_OCTAVES = 16  # Squares within this many powers of two of each other are summed together.
+_BIN_CELLS = 3 * 2048 // _OCTAVES
+CENTER_MEASURES = 3  # A centre's squared length as the sum of two floats, and how many of its cells are not zero.
 
 
 class Csr(NamedTuple):
@@ -22,6 +26,7 @@ class Csr(NamedTuple):
     columns: Annotated[np.ndarray, types.Array(types.int32, 1, "C", readonly=True)]
     cells: Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
     double: bool
+    n_features: int
 
 
 @inline
@@ -53,19 +58,20 @@ def measure_rows(rows: Csr, start: int, stop: int, seen: I32, squares: F64) -> b
 
 @kernel
 def measure_centers(centers: F64Table, squares: F64Table) -> None:
-    """Each centre's squared length, as the sum of two floats."""
+    """Fill in each centre's CENTER_MEASURES."""
     d, lanes = centers.shape[1], stack(float64, _BOTH)
     for j in range(len(centers)):
-        highs = lows = splat(0, float64, _WIDTH)
+        highs = lows = counts = splat(0, float64, _WIDTH)
         for t in range(0, d, _WIDTH):
             cells = load_first(centers, j * d + t, _WIDTH, d - t)
             highs, lows = _two_sum(highs, lows, cells * cells)
+            counts = where(cells != 0, counts + 1, counts)
         store(lanes, 0, highs)
         store(lanes, _WIDTH, lows)
         high = low = 0.0
         for lane in range(2 * _WIDTH):
             high, low = _two_sum(high, low, lanes[lane])
-        squares[j, 0], squares[j, 1] = high, low
+        squares[j, 0], squares[j, 1], squares[j, 2] = high, low, total(counts)
 
 
 @inline
@@ -84,17 +90,47 @@ def _remainder(rows: Any, row: int, center: Pointer, square: Pointer, gaps: floa
     if shared < 16 * (gaps + (square[0] - shared)):
         return max(0.0, square[0] - shared)
     # The subtraction cancels, so it is done again with twice the digits.
-    high, low = square[0], square[1]
+    high, low, n_left = square[0], square[1], square[2]
     for at in range(rows.starts[row], rows.starts[row + 1]):
-        high, low = _two_sum(high, low, -(center[rows.columns[at]] * center[rows.columns[at]]))
-    return high + low if high + low > _TWO_SUM_NOISE * square[0] else 0.0
+        cell = center[rows.columns[at]]
+        high, low = _two_sum(high, low, -(cell * cell))
+        n_left -= cell != 0
+    if n_left == 0:
+        return 0.0
+    if _TWO_SUM_NOISE * square[0] < 1e-12 * (gaps + high + low):
+        return max(0.0, high + low)
+    return _binned_remainder(rows, row, center)
+
+
+@outlined
+def _binned_remainder(rows: Any, row: int, center: Pointer) -> float:
+    """For a huge column beside small ones. Squares are summed by their size, so that none drowns another."""
+    bins, square = stack(float64, _BIN_CELLS), stack(float64, 1)
+    for at in range(_BIN_CELLS):
+        bins[at] = 0
+    # All of the centre's columns are added, and then the row's are taken away.
+    for t in range(rows.n_features + rows.starts[row + 1] - rows.starts[row]):
+        sign = 1.0 if t < rows.n_features else -1.0
+        cell = center[t if sign > 0 else rows.columns[rows.starts[row] + t - rows.n_features]]
+        square[0] = cell * cell
+        exponent = pointer_as(square, 0, int64)[0] >> 52 & 2047
+        sums = pointer(bins, 3 * (exponent // _OCTAVES))
+        sums[0], sums[1] = _two_sum(sums[0], sums[1], sign * square[0])
+        sums[2] += sign
+    remainder = 0.0
+    for at in range(0, _BIN_CELLS, 3):
+        if bins[at + 2]:
+            remainder += bins[at] + bins[at + 1]
+    return remainder
 
 
 @kernel
 def labelled_distances(rows: Csr, first: int, labels: I32, centers: F64Table, squares: F64Table, out: F64) -> None:
     for i in range(len(labels)):
         j = labels[i]
-        out[i] = exact_distance(rows, first + i, pointer(centers, j * centers.shape[1]), pointer(squares, 2 * j))
+        out[i] = exact_distance(
+            rows, first + i, pointer(centers, j * centers.shape[1]), pointer(squares, CENTER_MEASURES * j)
+        )
 
 
 @kernel

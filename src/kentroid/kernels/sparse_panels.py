@@ -25,7 +25,7 @@ from kentroid.kernels.simd import (
     store_first,
     where,
 )
-from kentroid.kernels.sparse import Csr, exact_distance, value
+from kentroid.kernels.sparse import CENTER_MEASURES, Csr, exact_distance, value
 
 PANEL = 32
 _EPSILON = 2.0**-24
@@ -110,7 +110,7 @@ def label_rows(
             while wanted:
                 j = start + lowest_bit(wanted)
                 wanted &= wanted - 1
-                distance = exact_distance(rows, row, pointer(centers, j * d), pointer(squares, 2 * j))
+                distance = exact_distance(rows, row, pointer(centers, j * d), pointer(squares, CENTER_MEASURES * j))
                 if distance < nearest:
                     nearest, labels[i] = distance, j
 
@@ -132,7 +132,7 @@ def panel_distances(
         while cancelled:
             j = lowest_bit(cancelled)
             cancelled &= cancelled - 1
-            out[i, j] = exact_distance(rows, first + i, pointer(centers, j * d), pointer(squares, 2 * j))
+            out[i, j] = exact_distance(rows, first + i, pointer(centers, j * d), pointer(squares, CENTER_MEASURES * j))
 
 
 @kernel

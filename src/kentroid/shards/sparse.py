@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from kentroid.kernels.sparse import Csr, labelled_distances, measure_centers, measure_rows, tally_rows
+from kentroid.kernels.sparse import CENTER_MEASURES, Csr, labelled_distances, measure_centers, measure_rows, tally_rows
 from kentroid.kernels.sparse_panels import PANEL, fill_panel, label_rows, panel_distances, sum_gains
 from kentroid.kernels.threads import run_ranges, run_tasks, threads_worth
 from kentroid.shards.buffers import NO_WEIGHTS, aligned_zeros
@@ -31,7 +31,7 @@ class SparseShard(HostShard):
     def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int) -> None:
         super().__init__(X, weights, n_threads)
         self._labels = np.empty(0, np.int32)
-        self._measured: tuple[np.ndarray | None, np.ndarray] = None, np.empty((0, 2))
+        self._measured: tuple[np.ndarray | None, np.ndarray] = None, np.empty((0, CENTER_MEASURES))
         self._row_size = 4 + X.nnz / max(1, self.n_rows)
         if self._read(X):
             X = X.copy()
@@ -45,7 +45,8 @@ class SparseShard(HostShard):
     def _read(self, X: Any) -> bool:
         """Take the rows in. Returns whether one of them names a column twice."""
         cells = _read_only(X.data, X.dtype).view(np.uint8)
-        rows = Csr(_read_only(X.indptr, np.int64), _read_only(X.indices, np.int32), cells, X.dtype.itemsize == 8)
+        starts, columns = _read_only(X.indptr, np.int64), _read_only(X.indices, np.int32)
+        rows = Csr(starts, columns, cells, X.dtype.itemsize == 8, X.shape[1])
         self.X, self._rows, self._row_squares = X, rows, np.empty(self.n_rows)
 
         def measure(start: int, stop: int) -> bool:
@@ -154,9 +155,9 @@ class SparseShard(HostShard):
         """The centres' squared lengths. They are remembered, since distances are asked for in many small parts."""
         known, squares = self._measured
         if fresh or centers is not known:
-            (k, d), squares = centers.shape, np.empty((len(centers), 2))
+            (k, d), squares = centers.shape, np.empty((len(centers), CENTER_MEASURES))
             run_ranges(lambda a, b: measure_centers(centers[a:b], squares[a:b]), k, d / 3, self.n_threads)
-            if squares.max() < LIMIT**-2 and 0 < np.abs(self.X.data).max(initial=0) < 1 / LIMIT:
+            if squares[:, 0].max() < LIMIT**-2 and 0 < np.abs(self.X.data).max(initial=0) < 1 / LIMIT:
                 raise ValueError("The values are so small that their squares vanish. Rescale the data.")
             self._measured = centers, squares
         return squares
