@@ -1,6 +1,6 @@
-"""Time whole `kentroid fit` processes beside a minimal pandas and scikit-learn script.
+"""Time whole `kentroid fit` processes beside a minimal Polars and scikit-learn script.
 
-    python benchmarks/tables.py SCRATCH_FOLDER [--rows 5000000] [--only-kentroid]
+    python benchmarks/tables.py SCRATCH_FOLDER [--rows 3000000] [--only-kentroid]
 
 The large table is made in the folder on first use. Both sides read, standardise, fit and write every row.
 """
@@ -13,24 +13,24 @@ import sys
 import time
 from pathlib import Path
 
-import duckdb
 import numpy as np
+import polars as pl
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 BODY = ["Culmen Length (mm)", "Culmen Depth (mm)", "Flipper Length (mm)", "Body Mass (g)"]
 PEER = """
 import sys
-import pandas as pd
+import polars as pl
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import StandardScaler
 
 source, out, k, *columns = sys.argv[1:]
-table = pd.read_csv(source)
+table = pl.read_csv(source, null_values="NA")
 if columns:
-    table = table.dropna(subset=columns)
-model = KMeans(int(k), random_state=0).fit(StandardScaler().fit_transform(table[columns] if columns else table))
-table["cluster"] = model.labels_
-table.to_csv(out, index=False)
+    table = table.drop_nulls(columns)
+scaled = StandardScaler(copy=False).fit_transform((table[columns] if columns else table).to_numpy(writable=True))
+model = KMeans(int(k), random_state=0).fit(scaled)
+table.with_columns(cluster=model.labels_).write_csv(out)
 print('{"sse": %r}' % model.inertia_)
 """
 
@@ -43,9 +43,7 @@ def make_table(path: Path, n_rows: int) -> None:
         f"m{column}": ((rng.normal(0, 2, 10)[groups] + rng.normal(size=n_rows)) * 10 ** (column % 3)).round(4)
         for column in range(16)
     }
-    with duckdb.connect() as sql:
-        sql.register("columns", columns)
-        sql.table("columns").write_csv(str(path))
+    pl.DataFrame(columns).write_csv(path)
 
 
 def run(command: list, repeats: int) -> tuple[float, float, float]:
@@ -63,13 +61,13 @@ def run(command: list, repeats: int) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--rows", type=int, default=3_000_000)
     parser.add_argument("--only-kentroid", action="store_true")
     arguments = parser.parse_args()
     large, out = arguments.folder / f"table-{arguments.rows}.csv", arguments.folder / "labelled.csv"
     if not large.exists():
         make_table(large, arguments.rows)
-    for source, k, columns, repeats in [(PENGUINS, 3, BODY, 3), (large, 10, [], 1)]:
+    for source, k, columns, repeats in [(PENGUINS, 3, BODY, 3), (large, 10, [], 3)]:
         named = ["--columns", ",".join(columns)] if columns else []
         ours = run(["-m", "kentroid", "fit", source, "-k", k, "--out", out, "--json", *named], repeats)
         print("{}\n  Kentroid {:6.2f} s {:5.2f} GB  SSE {:.6g}".format(source.name, *ours), flush=True)

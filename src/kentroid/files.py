@@ -44,6 +44,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     for source in inputs:
         if target.is_file() and os.path.exists(source) and target.samefile(source):
             raise ValueError(f"{path} is an input and is never overwritten; choose another name")
+        if os.path.isdir(source) and Path(os.path.realpath(source)) in target.parents:
+            raise ValueError(f"{path} would become part of the input folder; write it elsewhere")
     if is_stream(path):
         return target
     if target.is_dir():

@@ -100,7 +100,7 @@ def test_rows_larger_than_the_gpu_stream_through_it(device):
 
 
 def test_the_command_takes_a_device(tmp_path, capsys):
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     from kentroid.cli.main import main
 
     np.save(tmp_path / "rows.npy", X)

@@ -108,9 +108,24 @@ def test_a_notebook_gets_a_table_and_the_working_page(visit, marked_up):
     assert NAMES[0] in point_at(tab.frames[1], marked_up, 0)
 
 
-def test_only_the_rows_on_show_give_away_other_columns(marked_up):
-    shown = sections.typical_rows(marked_up, [0, 1, 2])["rows"] + sections.unusual_rows(marked_up)["rows"]
-    assert page.render(marked_up).count("@example.org") == len(shown) < 20
+def test_no_row_gives_away_other_columns(marked_up):
+    assert "@example.org" not in page.render(marked_up)
+
+
+@pytest.mark.parametrize("embedding", [False, True])
+def test_a_private_column_is_shown_only_as_the_id(embedding):
+    values = np.random.default_rng(0).normal(size=(60, 40 if embedding else 2)) + np.arange(60)[:, None] % 2 * 9
+    frame = pd.DataFrame({"vector": list(values)} if embedding else {"a": values[:, 0], "b": values[:, 1]})
+    frame["ssn"] = [f"000-00-{1000 + row}" for row in range(60)]
+    frame["contact"] = [f"someone{row}@example.org" for row in range(60)]
+    frame["Full name"] = [f"Private Person {row}" for row in range(60)]
+    frame["diagnosis"] = ["gout", "flu"] * 30
+    plain = cluster_table(frame, 2, exclude="diagnosis")
+    for text in (page.render(plain), page.notebook(plain), repr(plain)):
+        assert not any(secret in text for secret in ("000-00-", "@example.org", "Private Person", "gout"))
+    named = page.render(cluster_table(frame, 2, id="ssn"))
+    assert "000-00-" in named
+    assert "@example.org" not in named
 
 
 def test_typical_and_unusual_rows_are_the_nearest_and_the_farthest(penguins):
@@ -139,7 +154,8 @@ def test_logged_features_are_shown_in_their_own_units():
 def test_an_embedding_shows_its_text_and_not_its_numbers():
     vectors = np.random.default_rng(0).normal(size=(60, 40)) + np.arange(60)[:, None] % 2 * 9
     result = cluster_table(pd.DataFrame({"title": [f"On topic {i}" for i in range(60)], "vector": list(vectors)}), 2)
-    assert sections.unusual_rows(result)["columns"] == charts.cluster_map(result)["hover"]["columns"] == ["title"]
+    assert sections.typical_rows(result, [0, 1])["columns"] == ["title"]
+    assert sections.unusual_rows(result)["columns"] == charts.cluster_map(result)["hover"]["columns"] == []
     assert "Profiles</h2>" not in page.render(result)
 
 

@@ -98,12 +98,12 @@ def test_one_stray_word_is_a_gap_and_is_announced():
     assert result.values[0, 2] == pytest.approx(1.5)
 
 
-@pytest.mark.parametrize("code", [-200, -999, 9999])
+@pytest.mark.parametrize("code", [-200, -999, -32768])
 def test_a_code_for_missing_is_a_gap_unless_told(code):
     frame = table()
     frame.loc[::20, "width"] = code
     result = cluster_table(frame, 3)
-    assert "--missing" in decision(result, str(code), "width")
+    assert "missing=" in decision(result, str(code), "width")
     assert result.filled.sum() == 15
     assert not cluster_table(frame, 3, missing="none").filled.any()
 
@@ -111,16 +111,16 @@ def test_a_code_for_missing_is_a_gap_unless_told(code):
 def test_zero_is_only_named_until_the_user_says_that_it_is_missing():
     frame = table(rain=np.arange(N) % 7)
     frame.loc[::20, "width"] = 0
-    assert '--missing "width=0"' in decision(cluster_table(frame, 3), "stands apart")
+    assert "missing='width=0'" in decision(cluster_table(frame, 3), "stands apart")
     assert cluster_table(frame, 3, missing="width=0").filled.sum() == 15
 
 
 def test_amounts_are_logged_and_their_centres_are_plain_means():
     frame = table(spend=np.exp(np.random.default_rng(0).normal(5, 1.3, N)))
     result = cluster_table(frame, 3)
-    assert "--log none" in decision(result, "logs", "spend")
+    assert "log='none'" in decision(result, "logs", "spend")
     np.testing.assert_allclose(result.centers[:, 2], frame.groupby(result.labels)["spend"].mean())
-    assert "--log" in decision(cluster_table(frame, 3, log="none"), "Very skewed", "spend")
+    assert "log=" in decision(cluster_table(frame, 3, log="none"), "Very skewed", "spend")
     with pytest.raises(ValueError, match="negative"):
         cluster_table(frame - 100, 3, log="spend")
 

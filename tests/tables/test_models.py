@@ -75,7 +75,7 @@ def test_a_missing_or_wordy_column_is_refused(frame, model):
         (lambda text: "", "damaged"),
         (lambda text: '{"format": "kentroid-model"}', "damaged"),
         (lambda text: "a,b\n1,2\n", "not a Kentroid model"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "newer"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "newer"),
     ],
 )
 def test_a_bad_model_is_refused(command, penguins, model, change, message):

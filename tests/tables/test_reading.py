@@ -6,17 +6,14 @@ import json
 import re
 import zipfile
 
-import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from kentroid import cluster_table
-from kentroid.tables import cells, delimited
+from kentroid.tables.reading import delimited
 
 
 def numbers(rows):
@@ -101,16 +98,16 @@ def test_a_variant_gives_the_clean_numbers(shop, save, variant):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_variant_read_as_a_large_file_is_written_alike(shop, save, tmp_path, monkeypatch, variant):
+def test_a_variant_is_written_alike_whatever_reads_its_blocks(shop, save, tmp_path, monkeypatch, variant):
     source, written = save(VARIANTS[variant](shop)), []
-    for small_bytes in (1 << 20, 0):
-        monkeypatch.setattr(delimited, "SMALL_BYTES", small_bytes)
-        monkeypatch.setattr(delimited, "HEAD_ROWS", 300 if small_bytes else 25)
+    for patch in ([], ["HEAD_ROWS", 25], ["batch_bytes", lambda _: 90], ["_Body._read_quickly", lambda *_: None]):
+        if patch:
+            monkeypatch.setattr(f"{delimited.__name__}.{patch[0]}", patch[1])
         result = cluster_table(source, 3)
         result.write(tmp_path / "out.csv")
         text = (tmp_path / "out.csv").read_text("utf-8")
         written.append(list(csv.reader(text.splitlines(), delimiter=re.search("(.)cluster", text)[1])))
-    assert written[0] == written[1]
+    assert written[1:] == written[:-1]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +125,7 @@ def test_an_encoding_is_guessed_and_kept(shop, save, tmp_path, encoding, header)
     source = save([header, *shop[1:]], encoding=encoding, separator=";", newline="\r\n")
     result = cluster_table(source, 3)
     assert result.features == header[1:]
-    assert "--encoding" in repr(result)
+    assert "encoding=" in repr(result)
     result.write(tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes().startswith((";".join(header) + ";cluster;distance\r\n").encode(encoding))
 
@@ -142,13 +139,12 @@ def test_a_late_decimal_is_not_rounded_and_a_late_word_is_announced(save):
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])
-@pytest.mark.parametrize("small_bytes", [0, 1 << 20])
+@pytest.mark.parametrize("block", [90, 1 << 20])
 @pytest.mark.parametrize(
-    ("row", "message"), [('"Shop,1,2\nShop,3,4\n', "row 62 .* quote"), ("Shop, Ltd,1,2\n", "row 62 .* 4 cells")]
+    ("row", "message"), [('"Shop,1,2\nShop,3,4\n', "line 62 .* quote"), ("Shop, Ltd,1,2\n", "line 62 .* 4 cells")]
 )
-def test_a_broken_row_is_named(shop, save, monkeypatch, row, message, small_bytes, n_threads):
-    monkeypatch.setattr(delimited, "SMALL_BYTES", small_bytes)
-    monkeypatch.setattr(delimited, "HEAD_ROWS", 300 if small_bytes else 25)
+def test_a_broken_row_is_named(shop, save, monkeypatch, row, message, block, n_threads):
+    monkeypatch.setattr(delimited, "batch_bytes", lambda _: block)
     with pytest.raises(ValueError, match=message):
         cluster_table(save(lines(shop) + row), 3, n_threads=n_threads)
 
@@ -170,7 +166,7 @@ def test_a_wide_table_is_read_like_a_narrow_one(save):
 
 def test_a_comma_that_could_be_either_mark_needs_the_option(save):
     source = save({"pay": [f"{20 + row},{row}00" for row in range(10)], "age": [30, 52, 41, 33, 60] * 2})
-    with pytest.raises(ValueError, match=r"20,000 under pay.*--decimal"):
+    with pytest.raises(ValueError, match=r"20,000 under pay.*decimal="):
         cluster_table(source, 2)
     assert cluster_table(source, 2, decimal=".").values[1, 0] == pytest.approx(21_100)
     assert cluster_table(source, 2, decimal=",").values[1, 0] == pytest.approx(21.1)
@@ -178,7 +174,7 @@ def test_a_comma_that_could_be_either_mark_needs_the_option(save):
 
 def test_one_column_of_decimal_commas_needs_the_option(save):
     source = save("weight\n1,5\n2,25\n9,5\n")
-    with pytest.raises(ValueError, match="--separator"):
+    with pytest.raises(ValueError, match="separator="):
         cluster_table(source, 2)
     np.testing.assert_allclose(cluster_table(source, 2, separator=";").values, [[1.5], [2.25], [9.5]])
 
@@ -204,9 +200,8 @@ def test_a_spelling_of_missing_is_a_gap_and_no_word(shop, save, gap):
     assert "word" not in repr(result)
 
 
-@pytest.mark.parametrize("name", ["a[1].csv", "a*.csv", "it's.csv", "a=b.csv.gz", "http:.csv"])
-def test_a_file_name_is_only_a_name(shop, save, monkeypatch, name):
-    monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+@pytest.mark.parametrize("name", ["a[1].csv", "a*.csv", "it's.csv", "a=b.csv.gz", "http:.csv", "~$book.csv"])
+def test_a_file_name_is_only_a_name(shop, save, name):
     save("x,y,z\n1,2,3\n", "a1.csv")
     np.testing.assert_allclose(cluster_table(save(shop, name), 3).values, numbers(shop))
 
@@ -244,6 +239,7 @@ def test_damaged_and_foreign_files_are_named(shop, save, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}, {}]))
     with zipfile.ZipFile(tmp_path / "archive.zip", "w") as archive:
         archive.writestr("a.csv", "1")
+        archive.writestr("b.csv", "2")
     damaged = [b"PAR1\x15\x04 cut", b"PK\x03\x04 cut", gzip.compress(lines(shop).encode())[:-20], b"\x93NUMPY\x01\x00"]
     damaged += [b'{"a": 1}\n{"a": 2', np.random.default_rng(0).bytes(4000)]
     for source in [
@@ -254,12 +250,3 @@ def test_damaged_and_foreign_files_are_named(shop, save, tmp_path):
         with pytest.raises(ValueError, match=source.name) as error:
             cluster_table(source, 2)
         assert "\n" not in str(error.value)
-
-
-@settings(max_examples=10)
-@given(st.lists(st.text("0123000,. -$%()€e'１", max_size=9), min_size=100), st.sampled_from(".,"))
-def test_sql_reads_a_number_as_python_does(texts, decimal):
-    query = f"SELECT {cells.number_sql('cell', decimal, '', [])} FROM unnest(?) AS t(cell)"
-    for text, (found,) in zip(texts, duckdb.execute(query, [texts]).fetchall(), strict=True):
-        if (expected := cells.to_number(text, decimal)) is not None:
-            assert found == expected, text

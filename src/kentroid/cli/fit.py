@@ -7,12 +7,23 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from kentroid.cli.options import CHOICES, FITTING, READING, RESOURCES, File, Json, Out, check_outputs, with_options
+from kentroid.cli.options import (
+    CHOICES,
+    FITTING,
+    READING,
+    RESOURCES,
+    File,
+    Json,
+    Out,
+    check_outputs,
+    summary_stream,
+    with_options,
+)
 from kentroid.cli.terminal import complain, printable, progress
 
 
 def _check_names(out: Path | None = None, plot: Path | None = None, animate: Path | None = None) -> None:
-    from kentroid.tables.writing import check_format
+    from kentroid.tables.writing.labelled import check_format
     from kentroid.workflow.clustered import check_picture
 
     if out:
@@ -61,6 +72,7 @@ def fit(
 ) -> None:
     """Cluster a table, say what was decided, and explain each cluster."""
     check_outputs([out, report, plot, animate, model, options["checkpoint"]], [file])
+    printing = summary_stream([out, report, plot, animate, model], as_json=as_json)
     if frames and frames.exists() and not frames.is_dir():
         raise ValueError(f"--frames needs a folder, and {frames} is a file")
     from kentroid.cli.summary import print_fit
@@ -72,9 +84,10 @@ def fit(
         files = [(out, result.write), (model, result.save_model), (report, result.save_report)]
         pictures = [(plot, result.save_plot), (animate, result.save_animation), (frames, result.save_frames)]
         written = _write([*files, *pictures], stage)
-    if not as_json:
-        print_fit(result)
-    _finish(result.to_dict() if as_json else None, result.decisions, written)
+    with printing:
+        if not as_json:
+            print_fit(result)
+        _finish(result.to_dict() if as_json else None, result.decisions, written)
 
 
 @with_options(CHOICES, READING, FITTING, RESOURCES)
@@ -110,6 +123,7 @@ def predict(
 ) -> None:
     """Label a table with a saved model. Columns are matched by name."""
     check_outputs([out], [file, model])
+    printing = summary_stream([out], as_json=as_json)
     from kentroid.cli.summary import print_prediction
     from kentroid.workflow.table import predict_table
 
@@ -117,8 +131,6 @@ def predict(
     with progress() as stage:
         result = predict_table(model, file, progress=stage, **options)
         written = _write([(out, result.write)], stage)
-    if not as_json:
-        print_prediction(result)
     summary = {
         "k": len(result.sizes),
         "sizes": result.sizes.tolist(),
@@ -126,4 +138,7 @@ def predict(
         "unlabelled": len(result.labels) - int(result.sizes.sum()),
         "decisions": [str(decision) for decision in result.decisions],
     }
-    _finish(summary if as_json else None, result.decisions, written)
+    with printing:
+        if not as_json:
+            print_prediction(result)
+        _finish(summary if as_json else None, result.decisions, written)

@@ -13,8 +13,10 @@ import typer
 import kentroid
 from kentroid.cli import demo
 from kentroid.cli.fit import elbow, fit, predict
+from kentroid.cli.options import as_flag
 from kentroid.cli.palette import palette
 from kentroid.cli.terminal import complain
+from kentroid.messages import options_spelled
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(fit)
@@ -47,9 +49,11 @@ def _fail(message: str) -> NoReturn:
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Always ends in SystemExit."""
     # Leaving by an exception lets scratch files and half-written outputs be removed.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(stop, lambda number, _frame: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), options_spelled(as_flag):
             warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             app(arguments, prog_name="kentroid")
     except ValueError as error:

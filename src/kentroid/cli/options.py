@@ -1,25 +1,33 @@
 """The options that several commands share. Each is passed on under its name as a keyword of `cluster_table`."""
 
 import inspect
+import os
+import re
+import shlex
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from typer import Argument, Option
 
-from kentroid.files import check_output
+from kentroid.files import check_output, standard_stream, user_path
 
 File = Annotated[
     str,
     Argument(
-        metavar="FILE", help="CSV, TSV, aligned text, gzip, Parquet, .xlsx, JSON Lines, .npy, or - for standard input."
+        metavar="FILE", help="CSV or other text, a workbook, Parquet, JSON, .npy and more, or - for standard input."
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
 Out = Annotated[
     Path | None,
     Option(
-        "--out", "-o", metavar="FILE", help="Write every row with its cluster: .csv, .parquet, .xlsx, .jsonl, .npy."
+        "--out",
+        "-o",
+        metavar="FILE",
+        help="Write every row with its cluster: .csv, .parquet, .xlsx, .jsonl, .npy, or -.",
     ),
 ]
 
@@ -31,6 +39,7 @@ def _option(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
 CHOICES = {
     "columns": _option(list[str], "--columns", "A,B", "Cluster on just these columns, by name or position."),
     "exclude": _option(list[str], "--exclude", "A,B", "Never cluster on these columns."),
+    "id": _option(list[str], "--id", "COLUMN", "A column that names the rows, and that the report may show."),
     "log": _option(list[str], "--log", "A,B", "Take logs of these columns, or of none."),
     "missing": _option(list[str], "--missing", "VALUE", "A value that means missing, COLUMN=VALUE, or none."),
     "scale": _option(Literal["standard", "none"], "--scale", None, "Tables are standardised, and vectors are not."),
@@ -39,6 +48,7 @@ CHOICES = {
 READING = {
     "encoding": _option(str, "--encoding", "NAME", "The file's encoding, such as cp1252 or gbk."),
     "separator": _option(str, "--separator", "CHAR", "What separates cells: one character, tab or space."),
+    "quote": _option(str, "--quote", "CHAR", "What quotes a cell: \", ' or none."),
     "decimal": _option(str, "--decimal", "MARK", "The decimal mark, . or , for numbers such as 1,234."),
     "header": _option(int, "--header", "ROW", "The row that names the columns, from 1; 0 for none."),
     "sheet": _option(str, "--sheet", "NAME", "The sheet of a workbook."),
@@ -63,6 +73,23 @@ RESOURCES = {
 }
 
 
+def as_flag(name: str, value: object) -> str:
+    """How a message spells a keyword of `cluster_table` here."""
+    shared = CHOICES | READING | FITTING | RESOURCES
+    flag = (
+        get_args(shared[name])[1].default if name in shared else "-k" if name == "k" else f"--{name.replace('_', '-')}"
+    )
+    if value is None or isinstance(value, bool):
+        return flag.split("/")[-1 if value is False else 0]
+    text = str(value)
+    # Double quotes work in every shell, but leave some characters their meaning.
+    return (
+        f'{flag} "{text}"'
+        if re.search(r"[ ;=]", text) and not re.search(r'["$`!\\]', text)
+        else f"{flag} {shlex.quote(text)}"
+    )
+
+
 def with_options(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
     """Show Typer these options in place of the command's `**options`."""
 
@@ -80,13 +107,17 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
     """Refuse a bad destination before the work, not after it."""
-    outputs = list(outputs)
-    if Path("-") in outputs:
-        raise ValueError("an output must be a file, because standard output holds the summary")
-    sources = [Path("/dev/stdin" if source == "-" else source).expanduser() for source in inputs]
+    sources = [user_path("/dev/stdin" if source == "-" else source) for source in inputs]
     targets = [check_output(path, sources) for path in outputs if path is not None]
     for target in targets:
-        if targets.count(target) > 1:
+        if targets.count(target) > 1 and target != Path(os.devnull):
             raise ValueError(f"two outputs are both called {target.name}; give each its own name")
-        if target.suffix in (".parquet", ".pq") and any(source.resolve() in target.parents for source in sources):
-            raise ValueError(f"{target.name} would become part of the input folder; write it elsewhere")
+
+
+def summary_stream(outputs: Iterable[Path | None], *, as_json: bool = False) -> AbstractContextManager:
+    """Within this, the summary goes to standard error if an output takes standard output."""
+    if not any(path is not None and standard_stream(path) == 1 for path in outputs):
+        return nullcontext()
+    if as_json:
+        raise ValueError("--json and an output cannot share standard output; write that output to a file")
+    return redirect_stdout(sys.stderr)

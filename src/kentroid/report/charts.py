@@ -87,30 +87,21 @@ def sse_chart(sweep: Any) -> dict[str, Any]:
 
 
 def _hover_cells(result: TableResult, rows: np.ndarray) -> tuple[list[str], list[list[str]]]:
-    """Features and categories only: names and addresses would travel unseen with a page that is passed on.
-
-    The exception is an embedding, where the text beside the vector is all that a reader can go by.
-    """
-    columns = set(result.columns)
-    described = [category.name for category in result.categories]
-    measured = [name for name in result.features if name in columns]
-    wanted = measured[: max(8, _HOVER_COLUMNS - len(described))] + described
-    names = list(dict.fromkeys(readable_columns(result) if result.embedding else wanted))[:_HOVER_COLUMNS]
+    """Room is left for the categories, which come last."""
+    described = {category.name for category in result.categories}
+    others = [name for name in result.shown_columns if name not in described]
+    wanted = others[: max(8, _HOVER_COLUMNS - len(described))] + [
+        name for name in result.shown_columns if name in described
+    ]
+    names = wanted[:_HOVER_COLUMNS]
     return [one_line(name, 40) for name in names], cells_of(result, rows.tolist(), names, _HOVER_BYTES)
-
-
-def readable_columns(result: TableResult) -> list[str]:
-    """The input's columns, less those that hold an embedding: its numbers tell a reader nothing."""
-    features = set(result.features if result.embedding else ())
-    return [name for name in result.columns if name not in features and f"{name}[1]" not in features]
 
 
 def cells_of(result: TableResult, rows: list[int], names: list[str], budget: int) -> list[list[str]]:
     """The rows' text under `names`, with the longest cells cut until all fit in `budget` bytes once escaped."""
     if not rows or not names:
         return [[] for _ in rows]
-    places = [result.columns.index(name) for name in names]
-    cells = [[row[place] for place in places] for row in result.cells(rows)]
+    cells = result.cells(rows, names)
     for limit in (200, 100, 50, 25, 12, 6, 3):
         cells = [[one_line(cell, limit) for cell in row] for row in cells]
         text = json.dumps(cells, ensure_ascii=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.report.charts import cells_of, readable_columns
+from kentroid.report.charts import cells_of
 from kentroid.tables.result import CategoryShares, TableResult
 from kentroid.tables.scratch import blocks, count_labels
 
@@ -66,13 +66,14 @@ def typical_rows(result: TableResult, clusters: list[int]) -> dict[str, Any]:
     for j in clusters:
         complete = _lowest(result, lambda part, j=j: (result.labels[part] == j) & ~result.filled[part], 1, 3)
         rows += complete or _lowest(result, lambda part, j=j: result.labels[part] == j, 1, 3)
-    return _row_table(result, rows)
+    text = [result.text_column] if result.text_column else []
+    return _row_table(result, rows, list(dict.fromkeys(text + result.shown_columns)))
 
 
 def unusual_rows(result: TableResult) -> dict[str, Any]:
     """The rows farthest from their centres: ten, or a fifth of a short table."""
     away = _lowest(result, lambda part: result.distances[part] > 0, -1, 50)
-    return _row_table(result, away[: min(10, 1 + len(away) // 5)])
+    return _row_table(result, away[: min(10, 1 + len(away) // 5)], result.shown_columns)
 
 
 def _lowest(result: TableResult, wanted: Callable[..., np.ndarray], sign: int, count: int) -> list[int]:
@@ -86,10 +87,7 @@ def _lowest(result: TableResult, wanted: Callable[..., np.ndarray], sign: int, c
     return best.tolist()
 
 
-def _row_table(result: TableResult, rows: list[int]) -> dict[str, Any]:
-    """Features come first, since on a narrow screen they are what explains the row."""
-    features = set(result.features)
-    names = sorted(readable_columns(result), key=lambda name: name not in features)
+def _row_table(result: TableResult, rows: list[int], names: list[str]) -> dict[str, Any]:
     shown = names[:_ROW_COLUMNS]
     return {
         "columns": shown,

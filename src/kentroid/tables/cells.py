@@ -1,125 +1,132 @@
-"""What the text of a cell means: a gap, a date, or a number however it is written.
-
-Each pattern serves twice: in Python to judge a sample, and in SQL to convert every row.
-"""
+"""What the text of a cell means: a gap, a date, or a number however it is written."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-from kentroid.tables.scratch import literal
-
-WORD = -1.2345678e308  # Stands in a converted column for a cell that is neither a number nor a gap.
-
+WIDE, NARROW = "０１２３４５６７８９．，－＋％（）", "0123456789.,-+%()"  # As Chinese and Japanese keyboards type them.
+_TO_NARROW = str.maketrans(WIDE, NARROW)
 _SPACE = "\\s\u00a0\u202f\u2009\u200b"
-_GAP = (
-    f"(?i)[{_SPACE}]*(?:[-–—−?.*_…/]*|[#<(]?(?:n[./]?a\\.?|nan|nat|null|none|nil|missing|unknown|undefined|blank|empty"
+_FLAG_LETTERS = "b?c?d?e?f?n?p?r?s?u?z?"  # Statistical offices' footnotes, such as p for provisional.
+
+# Python and RE2 read these two patterns alike.
+GAP = (
+    f"(?i)^[{_SPACE}]*(?:[-–—−?.*_…/]*|: ?{_FLAG_LETTERS}"
+    r"|[#<(]?(?:n[./]?a\.?|nan|nat|null|none|nil|missing|unknown|undefined|blank|empty"
     r"|n[./]?d\.?|k\.? ?a\.?|no data|not available|not applicable|tbd|н/д|нет данных|无|缺失)[>)]?|\\n"
-    f"|#(?:div/0|value|ref|num|name|null|nv|wert)[!?]?)[{_SPACE}]*"
+    f"|#(?:div/0|value|ref|num|name|null|nv|wert)[!?]?)[{_SPACE}]*$"
 )
-_MONEY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\$|[€£¥￥₹₽₩₺₪฿₫₴¢元円]|USD|EUR|GBP|CHF|JPY|CNY|INR|Rs\.?|kr\.?|zł|Kč|руб\.?"
-_DRESSING = f'^[{_SPACE}\'="]+|[{_SPACE}"]+$|[{_SPACE}]*(?:{_MONEY}|[%％])[{_SPACE}]*'
-_NEGATIVE = r"^(?:\((.+)\)|[−–](.+)|(.+)-)$"
-_WIDE, _NARROW = "０１２３４５６７８９．，－＋", "0123456789.,-+"  # As Chinese and Japanese keyboards type them.
-_TO_NARROW = str.maketrans(_WIDE, _NARROW)
+DATE = (
+    r"(?i)^\s*(?:\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}|\d{4}[-/](?:\d\d|q\d)\s*$|\d{1,2}:\d\d"
+    r"|(?:\d{1,2}[- ])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
+)
+is_gap = re.compile(GAP).match
+
+_CURRENCY_SPELLINGS = {
+    "$": "US$ USD",
+    "€": "EUR euro euros",
+    "£": "GBP",
+    "¥": "￥",
+    "JPY": "円",
+    "CNY": "RMB 元",
+    "₹": "INR Rs Rs.",
+    "₽": "RUB руб руб.",
+    "kr": "kr.",
+    "R$": "BRL",
+    "A$": "AU$ AUD",
+    "C$": "CA$ CAD",
+    "NZ$": "NZD",
+    "HK$": "HKD",
+    "zł": "PLN",
+    "Kč": "CZK",
+    **dict.fromkeys(["CHF", "SEK", "NOK", "DKK", "MXN", "ZAR", "₩", "₺", "₪", "฿", "₫", "₴", "¢"], ""),
+}
+_CURRENCIES = {word.lower(): sign for sign, words in _CURRENCY_SPELLINGS.items() for word in (sign, *words.split())}
+_MONEY = "(?i:" + "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True))) + ")"
 _GROUPING = {".": f",'’{_SPACE}", ",": f".'’{_SPACE}"}
+_SIGN = "[-+−–(]"
+_PARTS = re.compile(
+    rf"""[{_SPACE}'="]*
+    (?P<sign>{_SIGN}?) [{_SPACE}]* (?P<before>(?:{_MONEY}|%)?) [{_SPACE}]* (?P<inner_sign>{_SIGN}?)
+    (?P<digits>[.,]?[0-9](?:[0-9.,'’{_SPACE}]*[0-9])?[.,]?) (?P<exponent>(?:[eE][-+]?[0-9]+)?)
+    (?P<minus>-?) (?P<closer>\)?) (?P<space>[{_SPACE}]*)
+    (?P<after>(?:{_MONEY}|[%‰]|(?:°\s?|(?![ᵃ-ᶻ⁰-⁹¹²³])[^\W\d_])[^\d\s()*†‡'"]{{0,9}})?) (?P<late_closer>\)?)
+    (?P<footnote>[{_SPACE}]*(?:[*†‡ᵃ-ᶻ]+|\([a-zA-Z]\)|\[[a-zA-Z]\]))? [{_SPACE}'"]*""",
+    re.VERBOSE,
+).fullmatch
+_is_infinity = re.compile(r"(?i)\s*[-+]?inf(inity)?\s*").fullmatch
+_is_flag = re.compile(f"{_FLAG_LETTERS}|[EPR]").fullmatch
 
 
-def _number_pattern(mark: str) -> str:
+def _digits_pattern(mark: str) -> str:
     gap = f"[{_GROUPING[mark]}]"
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+|[1-9][0-9]?(?:{gap}[0-9]{{2}})+{gap}[0-9]{{3}})"
-    return f"[-+]?(?:(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    return f"{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
 
 
-_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
-_is_plain = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?").fullmatch
-_matches = {mark: re.compile(pattern).fullmatch for mark, pattern in _NUMBER.items()}
-_with_unit = re.compile(r"\s*[-+−]?[0-9][0-9.,]*\s?((?:°|[^\W\d])[^\d\s]{0,6})\s*").fullmatch
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-is_gap = re.compile(_GAP).fullmatch
-is_date = re.compile(
-    rf"(?i)\s*(?:\d{{1,4}}[-/.年]\d{{1,2}}[-/.月]\d{{1,4}}|\d{{4}}[-/](?:\d\d|q\d)\s*$|\d{{1,2}}:\d\d"
-    rf"|(?:\d{{1,2}}[- ])?{_MONTH}[-., ]+\d)"
-).match
+_reads_with = {mark: re.compile(_digits_pattern(mark)).fullmatch for mark in ".,"}
 
 
-def _bare(cell: str) -> str:
-    """The number without its currency or percent sign, and with a plain minus."""
-    return re.sub(_NEGATIVE, r"-\1\2\3", re.sub(_DRESSING, "", cell.translate(_TO_NARROW)))
+class Style(NamedTuple):
+    """How a number is written, as far as that bears on the other cells of its column."""
+
+    unit: str = ""  # A currency, % or a word, in one spelling.
+    may_be_flag: bool = False  # The unit may be a footnote.
+    proves: str = ""  # The only decimal mark with which the cell is a number.
+    either: str = ""  # The mark in 1,234 or 1.234, which may set off decimals or thousands.
+
+
+class Number(NamedTuple):
+    plain: str  # The cell's digits, as `float` reads them. A mark that may be either is taken for a decimal mark.
+    style: Style
+
+
+def is_currency(unit: str) -> bool:
+    return unit.lower() in _CURRENCIES
+
+
+def _one_spelling(unit: str) -> str:
+    """Kg, kgs and KG are one unit. A leading m or M is milli or mega, so there the case counts."""
+    if is_currency(unit):
+        return _CURRENCIES[unit.lower()]
+    unit = unit.rstrip(".").replace(" ", "")
+    if re.fullmatch("[mM][A-Z]?[a-z]?", unit):
+        return unit
+    return re.sub("(?<=[a-z]{2})s$", "", unit.lower())
+
+
+@lru_cache(maxsize=1 << 14)
+def read_number(cell: str) -> Number | None:
+    if _is_infinity(cell):
+        return Number(cell.strip(), Style())
+    if not (parts := _PARTS(cell.translate(_TO_NARROW))):
+        return None
+    signs, digits = parts["sign"] + parts["inner_sign"], parts["digits"]
+    signs += "" if digits[-1] in ".," else parts["minus"]  # 12,- is a whole price.
+    marks = [mark for mark in ".," if _reads_with[mark](digits)]
+    if not marks or len(signs) > 1 or len(parts["closer"] + parts["late_closer"]) != (signs == "("):
+        return None
+    present = [mark for mark in marks if mark in digits]
+    mark = (present or marks)[0]
+    plain = re.sub(f"[{_GROUPING[mark]}]", "", digits).replace(",", ".")
+    either = mark if len(marks) == 2 and present and not parts["exponent"] else ""
+    style = Style(
+        unit=" ".join(dict.fromkeys(_one_spelling(unit) for unit in parts.group("before", "after") if unit)),
+        may_be_flag=bool(parts["space"] and parts["after"] and not parts["before"] and _is_flag(parts["after"])),
+        proves=mark if (present or len(marks) == 1) and not either else "",
+        either=either,
+    )
+    return Number(f"{'-' * (signs not in ('', '+'))}{plain}{parts['exponent']}", style)
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
-    """The cell's value, with `decimal` as the decimal mark where either would do."""
-    if decimal == "." and _is_plain(cell):
-        return float(cell)
-    bare = _bare(cell)
-    for mark in sorted(".,", key=lambda mark: mark != decimal):
-        if _matches[mark](bare):
-            return float(re.sub(f"[{_GROUPING[mark]}]", "", bare).replace(",", "."))
-    return None
+    """The value of a cell that is a number by itself, with `decimal` as the decimal mark where either would do.
 
-
-def shared_unit(cells: Sequence[str]) -> str:
-    """The unit, such as kg, that follows the number in nearly every cell."""
-    units = [match[1] for cell in cells if (match := _with_unit(cell))]
-    return units[0] if len(set(units)) == 1 and len(units) >= 0.9 * len(cells) and len(set(cells)) > 2 else ""
-
-
-@dataclass
-class MarkEvidence:
-    """What a column's cells say about its decimal mark. 1,234 and 1.234 can be read either way."""
-
-    points: int = 0
-    commas: int = 0
-    unsure: str = ""  # One cell that can be read either way.
-    n_unsure: int = 0
-    grouped: bool = False  # The mark in such cells seems to group thousands.
-
-    @classmethod
-    def of(cls, cells: Iterable[str]) -> "MarkEvidence":
-        found, hundreds, money = cls(), set(), False
-        for cell in cells:
-            bare = cell if _is_plain(cell) else _bare(cell)
-            if "." not in bare and "," not in bare:
-                hundreds |= {bare} if len(bare) == 3 and bare.isdigit() else set()
-                continue
-            point, comma = bool(_matches["."](bare)), bool(_matches[","](bare))
-            found.points += point and not comma
-            found.commas += comma and not point
-            if point and comma:
-                found.unsure, found.n_unsure = found.unsure or bare, found.n_unsure + 1
-                money = money or bool(re.search(_MONEY if "," in bare else "€", cell))
-        found.grouped = bool(found.unsure) and (money or len(hundreds) >= 3)
-        return found
-
-    @property
-    def proof(self) -> str | None:
-        if self.points == self.commas:  # Many cells such as 1,234 beside 987, and none such as 1,23, prove it too.
-            return self.hint if self.n_unsure >= 20 else None
-        return "." if self.points > self.commas else ","
-
-    @property
-    def hint(self) -> str | None:
-        return ("." if "," in self.unsure else ",") if self.grouped else None
-
-
-def gap_sql(cell: str, also: Sequence[str] = ()) -> str:
-    named = f" OR trim({cell}) IN ({', '.join(map(literal, also))})" if also else ""
-    return f"({cell} IS NULL OR regexp_full_match({cell}, {literal(_GAP)}){named})"
-
-
-def number_sql(cell: str, decimal: str, unit: str, gaps: Sequence[str]) -> str:
-    """SQL for a text cell's value: NaN for a gap and WORD for a word. Only unusual cells reach the patterns."""
-    quick = f"try_cast({cell} AS DOUBLE)"
-    if decimal == ",":
-        quick = f"if(contains({cell}, '.'), NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
-    bare = f"replace({cell}, {literal(unit)}, '')" if unit else cell
-    bare = f"translate({bare}, '{_WIDE}', '{_NARROW}')"
-    bare = f"regexp_replace(regexp_replace({bare}, {literal(_DRESSING)}, '', 'g'), {literal(_NEGATIVE)}, '-\\1\\2\\3')"
-    readings = [
-        f"try_cast(replace(regexp_replace(regexp_extract({bare}, {literal(f'^{_NUMBER[mark]}$')}), "
-        f"{literal(f'[{_GROUPING[mark]}]')}, '', 'g'), ',', '.') AS DOUBLE)"
-        for mark in sorted(".,", key=lambda mark: mark != decimal)
-    ]
-    otherwise = ", ".join([*readings, f"{WORD}::DOUBLE"])
-    return f"coalesce({quick}, if({gap_sql(cell, gaps)}, 'nan'::DOUBLE, coalesce({otherwise})))"
+    12 kg and 2024 Sales look alike, so only a whole column can show that a word is a unit.
+    """
+    if (number := read_number(cell)) is None:
+        return None
+    unit = number.style.unit
+    if unit not in ("", "%") and not is_currency(unit) and not number.style.may_be_flag:
+        return None
+    return float(number.plain.replace(".", "") if number.style.either not in ("", decimal) else number.plain)

@@ -10,7 +10,7 @@ import kentroid
 from kentroid.files import PathLike, open_output, user_path
 
 FORMAT = "kentroid-model"
-VERSION = 1
+VERSION = 2
 
 
 def _checksum(content: Any) -> str:

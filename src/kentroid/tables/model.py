@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kentroid.files import PathLike
-from kentroid.tables.columns import ARRAY, Column, Hints
+from kentroid.files import PathLike, user_path
 from kentroid.tables.envelope import damage_reported, read_envelope, write_envelope
+from kentroid.tables.features.codes import declared_codes
+from kentroid.tables.features.columns import ARRAY, Column, Hints, Saved
+from kentroid.tables.features.notes import note_numbers
+from kentroid.tables.features.parsing import parse_columns
+from kentroid.tables.features.recipe import Recipe, Step
+from kentroid.tables.features.scaling import typical
 from kentroid.tables.names import find_name, listing, number_text
-from kentroid.tables.parsing import parse_columns
-from kentroid.tables.planning import note_numbers
-from kentroid.tables.recipe import Recipe, Step
 from kentroid.tables.result import Decision
-from kentroid.tables.scaling import typical
 from kentroid.tables.table import Table
 
 
@@ -24,6 +26,7 @@ class TableModel:
     recipe: Recipe
     centers: np.ndarray  # In scaled units.
     engine: dict[str, Any] = field(default_factory=dict)  # The engine's options that labelling must repeat.
+    paths: tuple[Path, ...] = ()  # The file that it came from, which a prediction never overwrites.
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         content = {"kind": "table", **asdict(self.recipe), "centers": self.centers.tolist(), "engine": self.engine}
@@ -45,7 +48,7 @@ class TableModel:
             centers = np.array(content["centers"], np.float64)
             if centers.shape[1:] != (len(recipe.features),):
                 raise ValueError("the centres do not match the features")
-            return cls(recipe, centers, dict(content["engine"]))
+            return cls(recipe, centers, dict(content["engine"]), (user_path(path).absolute(),))
 
     def match(self, table: Table, decimal: str | None) -> tuple[list[Column], np.ndarray, list[Decision]]:
         """The table's column for each step, its totals rows, and what the user should know."""
@@ -58,24 +61,25 @@ class TableModel:
             names = [find_name(step.name, table.names) or "" for step in steps]
             if absent := [step.name for step, name in zip(steps, names, strict=True) if not name]:
                 raise ValueError(f"{table.name} lacks columns that the model needs: {listing(absent)}")
-            hints = Hints(
-                kinds={name: step.kind for step, name in zip(steps, names, strict=True)},
-                decimal=decimal,
-                usual_decimals={name: step.decimal for step, name in zip(steps, names, strict=True)},
-                gaps=self.recipe.gaps,
-                split_array=True,
-            )
-            parsed, totals = parse_columns(table, hints)
+            saved = {name: Saved(step.kind, step.decimal, step.unit) for step, name in zip(steps, names, strict=True)}
+            parsed, totals = parse_columns(table, Hints(saved, decimal, self.recipe.gaps, split_array=True))
             by_name = {column.name: column for column in parsed}
             columns = [by_name[name] for name in names]
         notes = []
         for step, column in zip(steps, columns, strict=True):
             _check_kind(step, column, table.name)
+            if column.kind == "number" and (codes := declared_codes(column)):
+                column.blank(np.flatnonzero(np.isin(column.values, codes)))
             notes += [Decision(text, warning=True) for text in _changes(step, column)]
         return columns, totals, [*table.notes, *note_numbers(table, columns, totals), *notes]
 
 
 def _check_kind(step: Step, column: Column, source: str) -> None:
+    if column.problem:
+        fitted = (
+            f"; the model's unit is {step.unit or 'none'}" if column.kind == "units" and step.unit is not None else ""
+        )
+        raise ValueError(column.problem + fitted)
     wordy = column.kind == "number" and len(column.words) > max(1, len(column.values) // 2)
     if column.kind != step.kind or wordy:
         expected = {"number": "numbers", "category": "categories", "vector": "vectors"}[step.kind]

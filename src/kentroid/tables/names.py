@@ -1,8 +1,11 @@
 """Naming columns, finding the ones that a user names, and listing them in a sentence."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+from kentroid.messages import option
 
 
 def unused_name(wanted: str, taken: Iterable[str]) -> str:
@@ -29,16 +32,26 @@ def column_names(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def plain_name(name: str) -> str:
+    """With ordinary letters, digits and brackets in place of wide ones."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def name_words(name: str) -> list[str]:
+    """CustomerID gives customer, id."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain_name(name)).lower())
+
+
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
     """The column of that name, forgiving spaces and case if only one column then matches."""
     if wanted in names:
         return wanted
-    folded = column_names([wanted])[0].casefold() if wanted.strip() else None
-    alike = [name for name in names if name.casefold() == folded]
+    folded = plain_name(column_names([wanted])[0]).casefold() if wanted.strip() else None
+    alike = [name for name in names if plain_name(name).casefold() == folded]
     return alike[0] if len(alike) == 1 else None
 
 
-def resolve(items: Sequence[str], names: Sequence[str], option: str) -> list[str]:
+def resolve(items: Sequence[str], names: Sequence[str], keyword: str) -> list[str]:
     """The columns that an option names. A comma separates names unless it is part of one."""
     found = []
     for item in items:
@@ -50,17 +63,17 @@ def resolve(items: Sequence[str], names: Sequence[str], option: str) -> list[str
                     break
             else:
                 if piece := pieces[0].strip():
-                    found.append(_by_position(piece, names, option))
+                    found.append(_by_position(piece, names, keyword))
             pieces = pieces[end:]
     return list(dict.fromkeys(found))
 
 
-def _by_position(piece: str, names: Sequence[str], option: str) -> str:
+def _by_position(piece: str, names: Sequence[str], keyword: str) -> str:
     if piece.isdecimal() and 1 <= int(piece) <= len(names):
         return names[int(piece) - 1]
     close = get_close_matches(piece, names, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listing(names, 30)}"
-    raise ValueError(f"{option}: there is no column {piece!r}; {hint}")
+    raise ValueError(f"there is no column {piece!r} for {option(keyword)}; {hint}")
 
 
 def shorten(text: str, width: int = 60) -> str:

@@ -3,6 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kentroid.messages import option
+
+
+def _check(name: str, value: object, valid: bool, expected: str) -> None:
+    if value is not None and not valid:
+        raise ValueError(f"{option(name)} must be {expected}, not {value!r}")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -10,17 +17,19 @@ class Reading:
 
     encoding: str | None = None
     separator: str | None = None  # One character, "tab" or "space".
+    quote: str | None = None  # One character, or "none". The default is the double quote.
     decimal: str | None = None  # "." or ",".
     header: int | None = None  # The row that names the columns, from 1; 0 if there is none.
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be . or , and not {self.decimal!r}")
-        if self.separator not in (None, "tab", "\\t", "space") and len(self.separator or "") != 1:
-            raise ValueError(f"--separator must be one character, tab or space, not {self.separator!r}")
-        if self.header is not None and self.header < 0:
-            raise ValueError("--header must be a row number, or 0 for no header")
+        separator, quote = self.separator or "", self.quote or ""
+        named = separator in ("tab", "\\t", "space")
+        single = len(separator) == 1 and separator not in '"\r\n'
+        _check("separator", self.separator, named or single, "one character, tab or space")
+        _check("quote", self.quote, quote in ('"', "'", "none"), "\", ' or none")
+        _check("decimal", self.decimal, self.decimal in (".", ","), "a point or a comma")
+        _check("header", self.header, (self.header or 0) >= 0, "a row number, or 0 for no header")
 
 
 @dataclass(frozen=True)
@@ -29,11 +38,11 @@ class Choices:
 
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    id: Sequence[str] = ()  # Columns that say which row is which. The report may show them.
     log: Sequence[str] = ()  # ["none"] logs nothing.
     missing: Sequence[str] = ()  # VALUE or COLUMN=VALUE; "none" stops the search for codes.
     scale: str | None = None  # "standard" or "none".
     keep_outliers: bool = False
 
     def __post_init__(self) -> None:
-        if self.scale not in (None, "standard", "none"):
-            raise ValueError(f"--scale must be standard or none, not {self.scale!r}")
+        _check("scale", self.scale, self.scale in ("standard", "none"), "standard or none")

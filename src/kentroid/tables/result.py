@@ -1,6 +1,6 @@
 """The plain result of clustering a table: what the terminal, the report and the plots show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -66,7 +66,9 @@ class TableResult:
     sentences: list[str]  # (k,) what sets each cluster apart.
     categories: list[CategoryShares]
 
-    cells: Callable[[Sequence[int]], list[list[str]]]  # The text under `columns` in a few given rows of the n.
+    cells: Callable[..., list[list[str]]]  # The text in a few given rows of the n, under given columns or under all.
+    shown_columns: list[str]  # All that a page may show of any row, since a page is passed on.
+    text_column: str | None  # What describes the typical rows of an embedding.
     sweep: Any = None  # The `Sweep`, if k was chosen.
     steps: Any = None  # The fit's steps, if they were recorded.
 

@@ -1,26 +1,21 @@
-"""Working space for one table: a private folder, a DuckDB connection, and arrays that move to disk when large."""
+"""Working space for one table: threads, and arrays that move to nameless scratch files once memory is spent."""
 
-import os
-import re
-import shutil
-import tempfile
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
-import duckdb
 import numpy as np
 from numpy.typing import DTypeLike
 
 from kentroid.data.memory import available_memory
-from kentroid.data.store import Store, scratch_folder
+from kentroid.data.store import Store
 from kentroid.kernels.threads import run_tasks, usable_threads
 
 T = TypeVar("T")
+R = TypeVar("R")
 _BLOCK_CELLS = 1 << 17
-_THREAD_BYTES = 120_000_000  # What each of DuckDB's threads needs for its buffers.
+_THREAD_BYTES = 50_000_000  # What a thread holds while it splits or joins a block of text.
+_TASKS_PER_THREAD = 4
 
 
 def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -39,66 +34,33 @@ def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
     return np.sum([np.bincount(labels[rows] + 1, minlength=k + 1)[1:] for rows in blocks(len(labels), 1, 1 << 20)], 0)
 
 
-def literal(text: object) -> str:
-    """A string constant of SQL. DuckDB gives backslashes no meaning in one."""
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-@contextmanager
-def plain_errors(doing: str) -> Iterator[None]:
-    """Turn DuckDB's errors, which run to many lines, into Python's own."""
-    try:
-        yield
-    except duckdb.OutOfMemoryException as error:
-        raise MemoryError(f"cannot {doing}: not enough memory") from error
-    except duckdb.Error as error:
-        cause = re.sub(r'^[\w ]+ Error: |( in)? file "[^"]*"', "", str(error).splitlines()[0])
-        raise ValueError(f"cannot {doing}: {cause[:300]}") from error
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # How DuckDB passes on Ctrl-C.
-            raise KeyboardInterrupt from None
-        raise
-
-
 class Scratch:
-    """The folder goes when this object does, or when the process ends. `memory` is in bytes."""
+    """`memory` is in bytes."""
 
     def __init__(self, memory: int | None = None, n_threads: int | None = None) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="kentroid-", dir=scratch_folder()))
-        self._n_files = 0
-        weakref.finalize(self, _remove, self.folder, os.getpid())
-        config: dict = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": str(self.folder / "spill"),
-        }
         # A given limit must leave room for the fit. Without one, the fit takes what is left by then.
-        own, arrays = (memory // 4, memory // 8) if memory else (available_memory() // 3,) * 2
-        own = max(own, _THREAD_BYTES)
-        self._n_threads = min(usable_threads(n_threads), own // _THREAD_BYTES)
-        config |= {"memory_limit": f"{own}B", "threads": self._n_threads}
-        self.sql = duckdb.connect(config=config)
-        self.sql.execute("SET enable_progress_bar = false")
-        self._store = Store(arrays)
+        passing, lasting = (memory // 4, memory // 8) if memory else (available_memory() // 4, available_memory() // 2)
+        self._n_threads = max(1, min(usable_threads(n_threads), passing // _THREAD_BYTES))
+        self._passing_bytes = passing // self._n_threads
+        self._store = Store(lasting)
 
-    def each(self, task: Callable[[T], None], items: Sequence[T]) -> None:
-        """Do the task for every item, in any order and on all threads."""
-        run_tasks(lambda index: task(items[index]), len(items), self._n_threads)
+    def each(self, task: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """The task's result for every item, from all threads."""
+        todo = list(items)
+        return run_tasks(lambda index: task(todo[index]), len(todo), self._n_threads)
 
-    def path(self, suffix: str = "") -> Path:
-        self._n_files += 1
-        return self.folder / f"{self._n_files}{suffix}"
+    def stream(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Like `each`, but holds only a few items and results at a time."""
+        remaining = iter(items)
+        while few := list(islice(remaining, _TASKS_PER_THREAD * self._n_threads)):
+            yield from self.each(task, few)
 
     def array(self, shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
         """Zeros: in memory while the budget lasts, and then a memory map."""
         return self._store.zeros(shape, dtype)
 
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child must not take its parent's files.
-        shutil.rmtree(folder, ignore_errors=True)
+    def temporary(self, length: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Zeros that one task needs for a moment, and that spend none of the budget."""
+        if length * np.dtype(dtype).itemsize <= self._passing_bytes:
+            return np.zeros(length, dtype)
+        return Store(0).zeros((length,), dtype)

@@ -8,7 +8,7 @@ from kentroid.files import PathLike, open_output
 from kentroid.tables.model import TableModel
 from kentroid.tables.names import counted
 from kentroid.tables.result import TableResult
-from kentroid.tables.writing import Labelled
+from kentroid.tables.writing.labelled import Labelled
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
@@ -35,6 +35,7 @@ class ClusteredTable(TableResult):
     def save_report(self, path: PathLike) -> None:
         from kentroid.report import page
 
+        self.labelled.table.check_unchanged()
         with open_output(path, self._inputs) as file:
             file.write(page.render(self).encode())
 

@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 
 from kentroid.files import PathLike
+from kentroid.messages import any_option, option
 from kentroid.tables import explaining
-from kentroid.tables.columns import Column
+from kentroid.tables.features.columns import Column
+from kentroid.tables.features.oddities import lone_limit
+from kentroid.tables.features.planning import Plan, make_plan
+from kentroid.tables.features.recipe import Prepared, Recipe
+from kentroid.tables.features.scaling import learn_recipe
 from kentroid.tables.model import TableModel
 from kentroid.tables.names import counted, listing
-from kentroid.tables.oddities import lone_limit
-from kentroid.tables.opening import open_table
 from kentroid.tables.options import Choices, Reading
-from kentroid.tables.planning import Plan, make_plan
-from kentroid.tables.recipe import Prepared, Recipe
+from kentroid.tables.reading.opening import open_table
 from kentroid.tables.result import Decision
-from kentroid.tables.scaling import learn_recipe
 from kentroid.tables.scratch import count_labels, find_rows
 from kentroid.tables.table import Table
-from kentroid.tables.writing import Labelled
+from kentroid.tables.writing.labelled import Labelled
 from kentroid.workflow.clustered import ClusteredTable
 from kentroid.workflow.engine import Engine, Outcome, Progress, silent
 
@@ -31,7 +32,7 @@ _NAMED_FEATURES = 32  # An array that is wider than this is shown like an embedd
 def _sort_options(options: dict[str, Any], *groups: Any) -> list[Any]:
     """Hand each keyword to the group of options that has a field of its name."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name in {"columns", "exclude", "log", "missing"} & given.keys():
+    for name in {"columns", "exclude", "id", "log", "missing"} & given.keys():
         given[name] = [str(item) for item in ([given[name]] if np.isscalar(given[name]) else given[name])]
     names = [{field.name for field in fields(group)} for group in groups]
     for unknown in options.keys() - set().union(*names):
@@ -88,11 +89,13 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         The number of clusters. None chooses it.
     columns, exclude : list of names
         The features, or the columns that must not be features.
+    id : list of names
+        Columns that are no features, and that the report may show to say which row is which.
     log : list of names, or "none"
     missing : list of values that stand for a gap, each alone or as "column=value"; or "none"
     scale : "standard" or "none"
     keep_outliers : bool
-    encoding, separator, decimal, header, sheet
+    encoding, separator, quote, decimal, header, sheet
         How to read a file, where that should not be found out.
     seed, max_k, init, n_init, max_iter, refine, record, n_threads, device
         How to fit. `record=True` keeps the steps, for `save_frames` and `save_animation`.
@@ -124,7 +127,7 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
         if not (loners := _loners(prepared, outcome)):
             break
         text = f"Chose k without outliers that each won a cluster, in row {listing(row + 1 for row in loners)}"
-        notes.append(Decision(text, "--keep-outliers", warning=True))
+        notes.append(Decision(text, option("keep_outliers", True), warning=True))
         aside = [*aside, *loners]
         prepared, outcome = _fit(plan, recipe, aside, k, engine.for_other_rows(), progress)
     progress("Describing the clusters")
@@ -149,8 +152,12 @@ def _explained(
     categories = [explaining.category_shares(column, labels, k) for column in plan.describing]
     vectors = [column for column in plan.features if column.kind == "vector"]
     embedding = bool(vectors) and (table.array is None or len(features) > _NAMED_FEATURES)
+    text_column = explaining.telling_text(plan) if embedding else None
+    shown = [column.name for column in plan.features + plan.describing if column.kind != "vector"]
+    if table.array is not None and not embedding:
+        shown = features
     if embedding:
-        phrases = explaining.typical_phrases(plan, labels, labelled.distances, k)
+        phrases = explaining.typical_phrases(table, text_column, labels, labelled.distances, k)
         used = f"Used {counted(len(features), 'dimension')}" + (f" of {vectors[0].name}" if table.array is None else "")
     else:
         phrases = explaining.feature_phrases(features, contrasts, centers, means)
@@ -158,7 +165,7 @@ def _explained(
     decisions = [
         _note_size(table, len(labels)),
         *table.notes,
-        Decision(used, "--columns or --exclude"),
+        Decision(used, any_option("columns", "exclude")),
         *plan.decisions,
         *notes,
         *explaining.note_rows(labels, labelled.filled, len(plan.totals)),
@@ -186,7 +193,9 @@ def _explained(
         converged=clustering.converged,
         sentences=explaining.sentences(phrases, categories),
         categories=categories,
-        cells=table.cells,
+        cells=table.text,
+        shown_columns=list(dict.fromkeys(plan.ids + shown)),
+        text_column=text_column,
         sweep=outcome.sweep,
         steps=clustering.steps or None,
         model=model,
@@ -196,7 +205,7 @@ def _explained(
 
 def _note_size(table: Table, n_rows: int) -> Decision:
     text = f"Read {counted(n_rows, 'row')} and {counted(len(table.names), 'column')} of {table.kind}"
-    return Decision(text, "--separator" if table.dialect else "")
+    return Decision(text, option("separator") if table.style else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,6 +234,7 @@ def predict_table(
     reading, engine = _sort_options(options | model.engine, Reading, Engine)
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
+    table.paths += model.paths
     columns, totals, notes = model.match(table, reading.decimal)
     progress("Labelling")
     prepared = _prepared(table, columns, model.recipe)

@@ -2,13 +2,28 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
+from kentroid.messages import option
 from kentroid.tables.cells import is_gap, to_number
 from kentroid.tables.names import counted
 from kentroid.tables.result import Decision
 
 Row = Sequence[str]
 HEAD_ROWS = 300
+
+
+class Head(NamedTuple):
+    """What stands above a table's data."""
+
+    preamble: list[list[str]]
+    header: Row | None
+    n_subheaders: int  # Rows of units or questions below the header. They stay in the table, unlabelled.
+    notes: list[Decision]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.preamble) + (self.header is not None)
 
 
 def _is_word(cell: str) -> bool:
@@ -94,31 +109,52 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     if not candidates:
         return None, start
 
+    first_of_run = candidates[-1]
+    while first_of_run - 1 in candidates:
+        first_of_run -= 1
+
     def merit(position: int) -> tuple[int, int]:
-        # Names beat the merged cells above them and the units below them. In a narrow table, notes look like names.
+        # Names beat the merged cells above them, and the units or questions below them.
         distinct = len(set(cells[position]) - {""}) + bool(rows[position][0].strip() and 0 not in numeric)
-        return distinct, -position if len(rows[position]) > 2 and position >= candidates[-1] - 1 else position - len(
-            rows
-        )
+        if len(rows[position]) > 2 and position >= first_of_run:
+            return distinct, -position
+        return distinct, position - 2 * len(rows)  # In a narrow table, notes look like names.
 
     best = max(candidates, key=merit)
     return best, best + 1
 
 
-def split_head(rows: Sequence[Row], name: str, given: int | None) -> tuple[Row | None, int, list[Decision]]:
-    """The header, the number of rows before the data, and what to tell the user about them."""
+def _count_subheaders(body: Sequence[Row]) -> int:
+    """The first rows, while they have words and no number over columns of numbers."""
+    numeric = _numeric_columns(body)
+    if any(cell.startswith('{"ImportId"') for row in body[1:2] for cell in row):  # Qualtrics, whatever the answers.
+        return 2
+    count = 0
+    for row in body[:3]:
+        if not numeric or _numbers(row) or 2 * sum(map(_is_word, _at(row, numeric))) < len(numeric):
+            break
+        count += 1
+    return count if len(numeric) > 1 else 0
+
+
+def split_head(rows: Sequence[list[str]], name: str, given: int | None) -> Head:
+    """`given` is the header's row from 1, or 0 for none."""
     if not any(cell.strip() for row in rows for cell in row):
         raise ValueError(f"{name} is empty")
-    if given is not None:
-        if given > len(rows):
-            raise ValueError(f"--header {given}: {name} has no such row among its first {len(rows)}")
-        return rows[given - 1] if given else None, given, []
-    position, start = find_header(rows)
+    if (given or 0) > len(rows):
+        raise ValueError(f"{option('header', given)}: {name} has no such row among its first {len(rows)}")
+    position, start = find_header(rows) if given is None else (given - 1 if given else None, given)
+    preamble, header = (list(rows[:start]), None) if position is None else (list(rows[:position]), rows[position])
+    n_subheaders = 0 if header is None else _count_subheaders(rows[start:])
     notes = []
-    if position is None:
-        notes.append(Decision("Found no header, so the columns are column1, column2 and so on", "--header ROW"))
-    elif len(_numbers(rows[position])) > 1:
-        notes.append(Decision(f"Took the numbers in row {position + 1} as the header", "--header 0 if they are data"))
-    if titles := start - (position is not None):
-        notes.append(Decision(f"Skipped {counted(titles, 'row')} above the table", "--header ROW"))
-    return None if position is None else rows[position], start, notes
+    if given is None and header is None:
+        notes.append(Decision("Found no header, so the columns are column1, column2 and so on", option("header")))
+    elif given is None and header is not None and len(_numbers(header)) > 1:
+        notes.append(
+            Decision(f"Took the numbers in row {start} as the header", f"{option('header', 0)} if they are data")
+        )
+    if given is None and preamble:
+        notes.append(Decision(f"Skipped {counted(len(preamble), 'row')} above the table", option("header")))
+    if n_subheaders:
+        notes.append(Decision(f"Took {counted(n_subheaders, 'row')} below the header for units or questions"))
+    return Head(preamble, header, n_subheaders, notes)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kentroid.tables.columns import ARRAY, Column
+from kentroid.messages import option
+from kentroid.tables.features.columns import ARRAY, Column
 from kentroid.tables.scratch import Scratch, blocks
 
 
@@ -18,7 +19,8 @@ class Step:
     fill: list[float]
     offset: list[float]
     scale: list[float]
-    decimal: str = "."
+    decimal: str | None = None  # None if the fit's file did not settle it.
+    unit: str | None = None  # None in a model of format 1.
     missing: list[float] = field(default_factory=list)  # Codes that stand for a gap.
     log_shift: float | None = None  # If set, the feature is log(x + log_shift), with x at least log_floor.
     log_floor: float = 0.0
@@ -138,4 +140,6 @@ def _positions(kept: np.ndarray, scratch: Scratch) -> np.ndarray:
 
 
 def infinity_error(name: str, row: int) -> ValueError:
-    return ValueError(f"{name} is infinite in row {row + 1}; mend it, or treat it as a gap with --missing inf")
+    return ValueError(
+        f"{name} is infinite in row {row + 1}; mend it, or take it for a gap with {option('missing', 'inf')}"
+    )

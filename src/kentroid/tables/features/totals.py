@@ -4,14 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.tables.columns import Column
+from kentroid.tables import arrow
+from kentroid.tables.features.census import chunks_of
+from kentroid.tables.features.columns import Column
 from kentroid.tables.scratch import blocks
+from kentroid.tables.spelling import as_text
+from kentroid.tables.table import Table
 
-TOTAL_LABEL = (
+_TOTAL_LABEL = (
     r"(?i)(^|\s)(sub-?)?tota(l|ls|le|al|ux)\b|^(sum|summe|summa|somme|suma|gesamt\w*|insgesamt|all|overall"
     r"|mean|average|avg|mittelwert|moyenne|合计|总计|合計|小计|平均|итого|всего|среднее)\W*$"
 )
 _EDGE_ROWS = 1000  # Empty rows and footnotes may follow the totals.
+_MOST_TOTALS = 1000
+
+
+def rows_called_total(table: Table, columns: Sequence[Column]) -> list[int]:
+    """By a word in the first column, or in one of the first few that hold text."""
+    leading = [column for column in columns[:6] if column.kind in ("text", "category", "date", "mixed")][:3]
+    rows: set[int] = set()
+    for column in leading + [column for column in columns[:1] if len(column.words)]:
+        cells = table.column(column.position)
+        for part, chunk in chunks_of(cells) if arrow.is_text(cells.type) else ():
+            found = part.start + np.flatnonzero(arrow.matches(as_text(chunk), _TOTAL_LABEL))
+            rows.update(found[:_MOST_TOTALS].tolist())
+    return sorted(rows)[:_MOST_TOTALS]
 
 
 def _sums(columns: Sequence[np.ndarray], rows: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,92 @@
+"""A column as numbers, and how its cells were read."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from kentroid.tables.features.summary import SAMPLE_ROWS, Summary, summarise
+from kentroid.tables.scratch import Scratch
+from kentroid.tables.table import Declared
+
+MAX_LEVELS = 200  # Of a category that is a feature.
+DESCRIBED_LEVELS = 30
+ARRAY = "column"  # The name of an array taken whole, as one column of vectors.
+
+
+@dataclass
+class Marks:
+    """What a column's cells say about its decimal mark. 1,234 and 1.234 can be read either way."""
+
+    proof: str | None = None
+    hint: str | None = None  # Weaker than another column's proof.
+    comma_example: str = ""  # A cell that needs a decimal comma.
+    either_examples: dict[str, str] = field(default_factory=dict)  # By mark.
+    either: np.ndarray | None = None  # For each row, the code of such a mark in its cell, or 0.
+    may_be_ticks: bool = False  # Its commas could as well part a list of ticked choices, such as 1,3.
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    position: int
+    scratch: Scratch
+    declared: Declared = field(default_factory=Declared)
+    kind: str = "text"  # Or number, category, vector, date, mixed (with words) or units (which differ).
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))  # NaN for gaps; a category's index in `levels`.
+    levels: list[str] = field(default_factory=list)
+    width: int = 1
+    decimal: str | None = None  # None if nothing settles it.
+    unit: str = ""
+    marks: Marks = field(default_factory=Marks)
+    words: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # The rows of words among its numbers.
+    padded: bool = False  # It has integers with leading zeros, such as 00501.
+    problem: str = ""  # Why it cannot be a feature. Nobody need hear of this unless it would be one.
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        return self.decimal == "," and bool(self.marks.comma_example or self.marks.either_examples)
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.values, self.scratch)
+
+    @property
+    def sample(self) -> np.ndarray:
+        """Sorted values without gaps, or some rows of vectors."""
+        if self.kind == "vector":
+            return self.values[sample_rows(len(self.values), SAMPLE_ROWS // self.width + 100)]
+        return self.summary.sample
+
+    def blank(self, rows: np.ndarray) -> None:
+        """Turn these rows into gaps."""
+        if len(rows):
+            self.values[rows] = np.nan
+            self.__dict__.pop("summary", None)
+
+
+@lru_cache(maxsize=2)
+def sample_rows(n_rows: int, most: int = SAMPLE_ROWS) -> np.ndarray:
+    """The same rows every time. They are random, because a stride could fall in step with the data."""
+    return np.arange(n_rows) if n_rows <= most else np.unique(np.random.default_rng(0).integers(n_rows, size=most))
+
+
+@dataclass(frozen=True)
+class Saved:
+    """How a model's column was read in the fit. None is unknown."""
+
+    kind: str
+    decimal: str | None
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user or a saved model says about reading cells."""
+
+    saved: Mapping[str, Saved] = field(default_factory=dict)
+    decimal: str | None = None
+    gaps: Sequence[str] = ()  # More words for a gap.
+    named: Collection[str] = ()  # Columns that must come out as numbers or categories.
+    split_array: bool = False  # Take an array column by column.

@@ -1,0 +1,1 @@
+"""From a file, a folder or a frame to a `Table`, with every row and cell accounted for."""
