@@ -3,6 +3,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kentroid.cli.main import main
@@ -56,3 +57,10 @@ def command(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture
+def blobs():
+    """200 rows in two plain groups, which alternate."""
+    values = np.random.default_rng(0).normal(9 * (np.arange(200) % 2)[:, None], 1, (200, 2))
+    return pd.DataFrame(values.round(2), columns=["a", "b"])

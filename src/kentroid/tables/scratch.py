@@ -1,7 +1,8 @@
 """Working space for one table: threads, and arrays that move to nameless scratch files once memory is spent."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 _BLOCK_CELLS = 1 << 17
 _THREAD_BYTES = 50_000_000  # What a thread holds while it splits or joins a block of text.
-_TASKS_PER_THREAD = 4
+_TASKS_PER_THREAD = 2
 
 
 def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -51,9 +52,18 @@ class Scratch:
 
     def stream(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Like `each`, but holds only a few items and results at a time."""
-        remaining = iter(items)
-        while few := list(islice(remaining, _TASKS_PER_THREAD * self._n_threads)):
-            yield from self.each(task, few)
+        if self._n_threads == 1:
+            yield from map(task, items)
+            return
+        # The caller's thread is left to read and write the file meanwhile.
+        with ThreadPoolExecutor(self._n_threads) as pool:
+            pending: deque[Future[R]] = deque()
+            for item in items:
+                pending.append(pool.submit(task, item))
+                if len(pending) > _TASKS_PER_THREAD * self._n_threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
     def array(self, shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
         """Zeros: in memory while the budget lasts, and then a memory map."""

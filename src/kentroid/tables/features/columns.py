@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,14 +43,17 @@ class Column:
     words: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # The rows of words among its numbers.
     padded: bool = False  # It has integers with leading zeros, such as 00501.
     problem: str = ""  # Why it cannot be a feature. Nobody need hear of this unless it would be one.
+    _summary: Summary | None = field(default=None, init=False)
 
     @property
     def has_decimal_commas(self) -> bool:
         return self.decimal == "," and bool(self.marks.comma_example or self.marks.either_examples)
 
-    @cached_property
+    @property
     def summary(self) -> Summary:
-        return summarise(self.values, self.scratch)
+        if self._summary is None:  # Python 3.11's cached_property would let only one thread sort at a time.
+            self._summary = summarise(self.values, self.scratch)
+        return self._summary
 
     @property
     def sample(self) -> np.ndarray:
@@ -63,7 +66,7 @@ class Column:
         """Turn these rows into gaps."""
         if len(rows):
             self.values[rows] = np.nan
-            self.__dict__.pop("summary", None)
+            self._summary = None
 
 
 @lru_cache(maxsize=2)

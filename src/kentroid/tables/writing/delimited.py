@@ -2,15 +2,17 @@
 
 import codecs
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from kentroid.tables import arrow
 from kentroid.tables.spelling import as_text
-from kentroid.tables.table import TextStyle
+from kentroid.tables.table import TextStyle, batch_of
 from kentroid.tables.writing.rows import Batch, Rows
 
 _FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
@@ -61,6 +63,15 @@ def _quoted(text: pa.Array, separator: str) -> pa.Array:
 
 
 def _lines(columns: Sequence[pa.Array], style: TextStyle) -> memoryview:
+    """Arrow's writer is twice as fast as a join, but it quotes all text or none."""
+    if style.separator.isascii():
+        with suppress(pa.ArrowInvalid):
+            options = csv.WriteOptions(include_header=False, delimiter=style.separator, quoting_style="none")
+            csv.write_csv(batch_of(columns), sink := pa.BufferOutputStream(), options)
+            text = sink.getvalue()
+            return memoryview(
+                text if style.newline == "\n" else text.to_pybytes().replace(b"\n", style.newline.encode())
+            )
     *cells, last = (_quoted(text, style.separator) for text in columns)
     ended = pc.binary_join_element_wise(
         last, arrow.text_scalar(""), arrow.text_scalar(style.newline), null_handling="replace"
