@@ -13,6 +13,7 @@ import time
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from kentroid import cluster_table
+from kentroid.tables.reading import body
 
 PIECES = ["Delft", "'s-Hertogenbosch", "Cantu'", '5" pipe', '"', '""', "a,b", "a;b;c", "x|y", "1;2;3", "7,8,9", "\t"]
 PIECES += [
@@ -146,7 +148,8 @@ def check_round_trip(seed, folder):
         rows = [table.rows[row] for row in order]
         writer(path, table.header, rows, separator, rng)
         text_options = {"encoding": "utf-8"} if writer in (save_with_pandas, save_with_polars) else {}
-        result = cluster_table(path, 2, log="none", keep_outliers=True, **text_options)
+        with mock.patch.object(body, "batch_bytes", return_value=rng.choice([300, 1 << 22])):
+            result = cluster_table(path, 2, log="none", keep_outliers=True, **text_options)
         assert result.cells(range(len(rows))) == rows
         assert [row[: len(table.header)] for row in written_cells(result, folder, writer, separator)] == [
             table.header,

@@ -80,3 +80,8 @@ def test_wide_brackets_in_a_name_lose_no_feature(blobs, save):
     blobs["NO （ppb）"] = np.random.default_rng(0).integers(20, 60, 200)
     assert cluster_table(save(blobs.to_csv(index=False)), 2).features == ["a", "b", "NO （ppb）"]
     assert cluster_table(blobs, 2, exclude="no (ppb)").features == ["a", "b"]
+
+
+def test_a_cell_of_two_lines_is_no_swallowed_row(save):
+    rows = [[1.5 * row, 7.25 - row, "a, b\nc", f"{row},072", "x,", 3.5 * row] for row in range(9)]
+    assert cluster_table(save([list("abcdef"), *rows]), 2, decimal=".").cells([8], ["c"]) == [["a, b\nc"]]

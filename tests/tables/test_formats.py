@@ -107,7 +107,8 @@ def test_other_formats_are_refused_by_name(save, tmp_path):
 
 def test_one_far_cell_of_an_ods_file_is_refused(save):
     cell = '<table:table-cell office:value-type="float" office:value="1"/>'
-    rows = f'<table:table-row table:number-rows-repeated="999999"/><table:table-row><table:table-cell table:number-columns-repeated="999"/>{cell}</table:table-row>'
+    far = f'<table:table-cell table:number-columns-repeated="999"/>{cell}'
+    rows = f'<table:table-row table:number-rows-repeated="999999"/><table:table-row>{far}</table:table-row>'
     with pytest.raises(ValueError, match="spans more than the limit"):
         cluster_table(
             save(zipped(f"<table:table><table:table-row>{cell}</table:table-row>{rows}</table:table>", "content.xml")),

@@ -13,7 +13,7 @@ import pytest
 import xlsxwriter
 
 from kentroid import cluster_table
-from kentroid.tables.reading import delimited
+from kentroid.tables.reading import body
 
 
 def numbers(rows):
@@ -84,6 +84,7 @@ VARIANTS = {
     "line breaks in cells": lambda rows: [[f'{row[0]}\n"x", y', *row[1:]] for row in rows],
     "loose quotes in a TSV": lambda rows: lines([[f'"{row[0]}" Ltd', *row[1:]] for row in rows], "\t"),
     "nested JSON": lambda rows: json.dumps([{"n": a, "m": {"s": float(b), "v": c}} for a, b, c in rows[1:]], indent=1),
+    "fenced JSON": lambda rows: "```json\n// shops\n" + json.dumps(numbers(rows).tolist()) + "\n```\n",
     "JSON arrays": lambda rows: "\n".join(json.dumps(row) for row in numbers(rows).tolist()),
     "vectors as NumPy prints them": lambda rows: [["v", "n"], *([f"[ {b}  {c} ]", a] for a, b, c in rows[1:])],
     "gzip": lambda rows: gzip.compress(lines(rows).encode()),
@@ -100,9 +101,14 @@ def test_a_variant_gives_the_clean_numbers(shop, save, variant):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_is_written_alike_whatever_reads_its_blocks(shop, save, tmp_path, monkeypatch, variant):
     source, written = save(VARIANTS[variant](shop)), []
-    for patch in ([], ["HEAD_ROWS", 25], ["batch_bytes", lambda _: 90], ["_Body._read_quickly", lambda *_: None]):
+    for patch in (
+        [],
+        ["delimited.HEAD_ROWS", 25],
+        ["body.batch_bytes", lambda _: 90],
+        ["body.Body._read_quickly", lambda *_: None],
+    ):
         if patch:
-            monkeypatch.setattr(f"{delimited.__name__}.{patch[0]}", patch[1])
+            monkeypatch.setattr(f"kentroid.tables.reading.{patch[0]}", patch[1])
         result = cluster_table(source, 3)
         result.write(tmp_path / "out.csv")
         text = (tmp_path / "out.csv").read_text("utf-8")
@@ -144,7 +150,7 @@ def test_a_late_decimal_is_not_rounded_and_a_late_word_is_announced(save):
     ("row", "message"), [('"Shop,1,2\nShop,3,4\n', "line 62 .* quote"), ("Shop, Ltd,1,2\n", "line 62 .* 4 cells")]
 )
 def test_a_broken_row_is_named(shop, save, monkeypatch, row, message, block, n_threads):
-    monkeypatch.setattr(delimited, "batch_bytes", lambda _: block)
+    monkeypatch.setattr(body, "batch_bytes", lambda _: block)
     with pytest.raises(ValueError, match=message):
         cluster_table(save(lines(shop) + row), 3, n_threads=n_threads)
 

@@ -28,7 +28,8 @@ def to_numpy(array: pa.Array, dtype: DTypeLike, null: Any = 0) -> np.ndarray:
     dtype = np.dtype(dtype)
     if not len(array):
         return np.empty(0, dtype)
-    stored = array.cast(pa.uint8() if dtype.kind == "b" else pa.from_numpy_dtype(dtype), safe=False)
+    kind = pa.uint8() if dtype.kind == "b" else pa.from_numpy_dtype(dtype)
+    stored = array if array.type == kind else array.cast(kind, safe=False)
     values = np.frombuffer(stored.buffers()[1], dtype, len(stored), stored.offset * dtype.itemsize)
     if not array.null_count:
         return values

@@ -17,6 +17,7 @@ R = TypeVar("R")
 _BLOCK_CELLS = 1 << 17
 _THREAD_BYTES = 50_000_000  # What a thread holds while it splits or joins a block of text.
 _TASKS_PER_THREAD = 2
+_LONG_COLUMN = 20_000
 
 
 def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -49,6 +50,10 @@ class Scratch:
         """The task's result for every item, from all threads."""
         todo = list(items)
         return run_tasks(lambda index: task(todo[index]), len(todo), self._n_threads)
+
+    def each_column(self, task: Callable[[T], R], columns: Iterable[T], n_rows: int) -> list[R]:
+        """Work on a short column is mostly Python's, and threads would only get in each other's way."""
+        return self.each(task, columns) if n_rows >= _LONG_COLUMN else list(map(task, columns))
 
     def stream(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Like `each`, but holds only a few items and results at a time."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from kentroid.tables.arrow import from_numpy, is_text
+from kentroid.tables.arrow import from_numpy, is_text, text_array
 from kentroid.tables.names import column_names
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, blocks
@@ -36,6 +36,15 @@ def batch_bytes(width: int) -> int:
 
 def batch_of(columns: Sequence[pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns), [str(position) for position in range(len(columns))])
+
+
+def text_schema(width: int) -> pa.Schema:
+    return pa.schema([(str(position), pa.string()) for position in range(width)])
+
+
+def text_batch(rows: Sequence[Sequence[str]]) -> pa.RecordBatch:
+    """From rows of one width."""
+    return batch_of([text_array(column) for column in zip(*rows, strict=True)])
 
 
 def kept(batch: pa.RecordBatch, scratch: Scratch) -> pa.RecordBatch:

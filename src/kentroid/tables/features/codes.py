@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.tables.features.columns import Column
-from kentroid.tables.features.oddities import APART, FAR, spread
+from kentroid.tables.features.oddities import APART, FAR, n_levels, spread
 from kentroid.tables.names import name_words
 
 # The ends of 16, 32 and 64 bits, and the fill values of NetCDF and of climate models.
@@ -78,8 +78,7 @@ def _suspects(column: Column) -> Iterator[Suspect]:
 
 def _judge(value: float, repeats: int, nearest: float, rest: np.ndarray, column: Column) -> Suspect:
     """`rest` is sorted."""
-    n_levels = 1 + np.count_nonzero(np.diff(rest))
-    if len(rest) < _LEAST_ROWS or n_levels < 2:
+    if len(rest) < _LEAST_ROWS or n_levels(rest) < 2:
         return Suspect(value, False, False, False, False)
     words, gap = set(name_words(column.name)), abs(value - nearest)
     is_scale = column.summary.whole and rest[0] >= 0 and rest[-1] <= 10 and not words & (_AMOUNTS | _SIZES)
@@ -98,7 +97,9 @@ def _judge(value: float, repeats: int, nearest: float, rest: np.ndarray, column:
         )
         or (far and "age" in words and rest[-1] < _OLDEST < value)
     )
-    notable = (far and (repeats > 1 or _is_nines(value))) or (only_negative and repeats > 2 and n_levels >= _VARIED)
+    notable = (far and (repeats > 1 or _is_nines(value))) or (
+        only_negative and repeats > 2 and n_levels(rest) >= _VARIED
+    )
     return Suspect(value, bool(far), bool(only_negative), bool(impossible), bool(notable))
 
 

@@ -14,6 +14,11 @@ def spread(values: np.ndarray) -> float:
     return peak * float(np.std(values / peak)) if peak else 0.0
 
 
+def n_levels(ordered: np.ndarray) -> int:
+    """How many distinct values a sorted sample has."""
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1
+
+
 def _skewness(values: np.ndarray) -> float:
     scores = (values - values.mean()) / (spread(values) or 1.0)
     return float(np.mean(scores * scores * scores))
@@ -31,7 +36,7 @@ def is_very_skewed(sample: np.ndarray) -> bool:
 
 def logs_help(sample: np.ndarray, low: float) -> bool:
     """Whether the whole column leans right, as amounts do, and logs end that. A small far group does not count."""
-    if low < 0 or _skewness(sample) < 1 or len(np.unique(sample)) < 20:
+    if low < 0 or _skewness(sample) < 1 or n_levels(sample) < 20:
         return False
     bottom, median, top = np.quantile(sample, [0.1, 0.5, 0.9])
     leans = median > bottom and top - median > 2 * (median - bottom) and top > 2.5 * median
@@ -56,7 +61,7 @@ def find_outliers(
         return none, none
     core = sample[most:-most]
     mean, sd = float(core.mean()), spread(core)
-    if not sd or len(np.unique(core)) < 3 or max(mean - low, high - mean) <= FAR * sd:
+    if not sd or n_levels(core) < 3 or max(mean - low, high - mean) <= FAR * sd:
         return none, none
     tail = find_rows(values, lambda block: np.abs(block - mean) > APART * sd)
     scores = (values[tail] - mean) / sd

@@ -20,14 +20,14 @@ from kentroid.tables.spelling import as_text
 from kentroid.tables.table import Table
 
 _MOST_TICK_LISTS = 5000
-_is_tick_list = re.compile(r"[0-9]{1,2}(, ?[0-9]{1,2})*").fullmatch
+_is_tick_list = re.compile(r"[1-9][0-9]?(, ?[1-9][0-9]?)*").fullmatch
 
 
 def parse_columns(table: Table, hints: Hints) -> tuple[list[Column], np.ndarray]:
     """Every column, with values for numbers, categories and vectors; and the totals rows, which are blanked."""
     if table.array is not None:
         return _array_columns(table, table.array, hints), np.empty(0, int)
-    columns = table.scratch.each(lambda position: _parse(table, position, hints), range(len(table.names)))
+    columns = table.scratch.each_column(lambda at: _parse(table, at, hints), range(len(table.names)), table.n_rows)
     numbers = [column for column in columns if column.kind == "number"]
     for column in numbers if common_mark(numbers) == "." else ():
         if column.marks.may_be_ticks:
@@ -72,6 +72,8 @@ def _parse(table: Table, position: int, hints: Hints) -> Column:
 
 def _text(cells: pa.ChunkedArray, table: Table, hints: Hints) -> pa.ChunkedArray:
     """With nulls for the rows of units below the header, and for the user's words for a gap."""
+    if cells.type == pa.string() and not table.n_subheaders and not hints.gaps:
+        return cells
     chunks = [pa.nulls(table.n_subheaders, pa.string()), *map(as_text, cells[table.n_subheaders :].iterchunks())]
     if hints.gaps:
         gaps = arrow.text_array(hints.gaps)
@@ -113,7 +115,7 @@ def _read_plain_numbers(column: Column, text: pa.ChunkedArray) -> bool:
             return False
         if not proven and arrow.holds_any(chunk, ["."]):
             has_points = True
-            some = (read_number(cell) for cell in chunk.filter(pc.match_substring(chunk, "."))[:50].to_pylist())
+            some = (read_number(cell) for cell in chunk[:20].to_pylist() if cell)
             proven = any(number and number.style.proves for number in some)
         values = column.scratch.array((len(text),)) if values is None else values
         values[rows] = numbers
@@ -166,4 +168,5 @@ def _tick_lists(cells: set[str] | None) -> list[list[int]]:
     if not cells or not all(map(_is_tick_list, cells)):
         return []
     lists = [list(map(int, cell.split(","))) for cell in cells]
-    return lists if all(len(set(items)) == len(items) for items in lists) else []
+    # Nobody ticks a choice twice, and decimal commas give no lists of one or of three.
+    return lists if all(len(set(items)) == len(items) for items in lists) and set(map(len, lists)) != {2} else []

@@ -68,7 +68,9 @@ class _Codes:
         for column in numbers:
             self.all[column] += declared_codes(column)
         self._met = {column: _blank_codes(column, self.all[column]) for column in numbers}
-        table.scratch.each(lambda column: column.summary, numbers)  # On all threads, for what follows.
+        table.scratch.each_column(
+            lambda column: column.summary, numbers, table.n_rows
+        )  # On all threads, for what follows.
         sure, self._unsure = find_codes(numbers if search else [])
         for column, codes in sure.items():
             self.all[column] += codes

@@ -82,7 +82,7 @@ def _set_aside(plan: Plan, steps: list[Step], keep: bool) -> tuple[list[int], li
     far: dict[int, str] = {}
     numbers = [(step, column) for step, column in zip(steps, plan.features, strict=True) if column.kind == "number"]
     for (_, column), found in zip(
-        numbers, plan.table.scratch.each(lambda pair: _outliers(*pair), numbers), strict=True
+        numbers, plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows), strict=True
     ):
         for named, rows in zip((lone, far), found, strict=True):
             named |= {int(row): f"{column.name} = {number_text(column.values[row])} in row {row + 1}" for row in rows}
@@ -154,7 +154,7 @@ def learn_recipe(plan: Plan, choices: Choices) -> tuple[Recipe, list[int], list[
         step, column = steps[position], plan.features[position]
         return _finish_step(step, column, aside, choices.scale == "standard" if step.kind == "vector" else standardise)
 
-    are_rare = plan.table.scratch.each(finish, range(len(steps)))
+    are_rare = plan.table.scratch.each_column(finish, range(len(steps)), plan.table.n_rows)
     if rare := [step.name for step, is_rare in zip(steps, are_rare, strict=True) if is_rare]:
         notes.append(
             Decision(f"Scaled rare flags like common ones, lest they decide alone: {listing(rare)}", option("exclude"))

@@ -24,11 +24,14 @@ _USUAL_SHARE = 0.9
 
 def holds_vectors(text: pa.ChunkedArray) -> bool:
     """Whether nearly every cell that is no gap starts like a vector."""
-    n_vectors = sum(np.count_nonzero(_are_vectors(chunk)) for chunk in text.iterchunks())
-    if not n_vectors:
-        return False
-    n_cells = sum(np.count_nonzero(~_are_gaps(chunk)) for chunk in text.iterchunks())
-    return bool(n_vectors >= _USUAL_SHARE * n_cells)
+    n_vectors = n_others = 0
+    for chunk in text.iterchunks():
+        found = _are_vectors(chunk)
+        n_vectors += int(np.count_nonzero(found))
+        n_others += int(np.count_nonzero(~found & ~_are_gaps(chunk)))
+        if n_others > (1 - _USUAL_SHARE) * len(text):  # The other rows cannot make up for these.
+            return False
+    return n_vectors > 0 and n_vectors >= _USUAL_SHARE * (n_vectors + n_others)
 
 
 def _are_vectors(text: pa.Array) -> np.ndarray:

@@ -7,10 +7,9 @@ from typing import IO
 
 import pyarrow as pa
 
-from kentroid.tables.reading.delimited import text_batch, text_schema
 from kentroid.tables.reading.text import lines_of
 from kentroid.tables.scratch import Scratch
-from kentroid.tables.table import Declared, Table, check_width, kept
+from kentroid.tables.table import Declared, Table, check_width, kept, text_batch, text_schema
 
 is_arff = re.compile(r"(?i)(?:\s++|%.*+)*+@relation\s").match
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -16,9 +16,10 @@ from kentroid.tables.table import MAX_COLUMNS, Declared, Table, batch_of, kept
 Key = tuple[str, ...]
 _OBJECT = r'\{\s*(?:\}|"(?:[^"\\]|\\.)*"\s*:)'
 _NUMBERS = r"\[\s*[-+\d.eE]+\s*,[^][]*(?:\]\s*(?:,\s*)?(?:\[|\Z)|\Z)"
-is_json = re.compile(rf"\s*(?:\[\s*)?(?:{_OBJECT}|{_NUMBERS})").match
-_opens_array = re.compile(r"\s*\[(?=\s*[\[{])").match
-_between_rows = re.compile(r"[\s,]*").match
+_FILLER = r"(?:\s++|(?://|#|```).*+)*+"  # Comments, and the fence of a pasted block.
+is_json = re.compile(rf"{_FILLER}(?:\[\s*)?(?:{_OBJECT}|{_NUMBERS})").match
+_opens_array = re.compile(rf"{_FILLER}\[(?=\s*[\[{{])").match
+_between_rows = re.compile(rf"(?:{_FILLER},)*+{_FILLER}").match
 # Numbers stay as the bytes of their digits, so that none is lost and they can be told from text.
 _decode = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode).raw_decode
 _BLOCK = 1 << 21
@@ -63,9 +64,13 @@ def _check_keys(n_keys: int, n_rows: int, name: str) -> None:
         raise ValueError(f"{name} has more different keys than the limit of {MAX_COLUMNS:,}, or nearly as many as rows")
 
 
+def _next_block(file: IO[str]) -> str:
+    return file.read(_BLOCK) + file.readline(_BLOCK)
+
+
 def _blocks_of_rows(file: IO[str], name: str) -> Iterator[tuple[list[Any], list[str]]]:
     """The values, one after another or in one array, and the text of each."""
-    text, n_rows = file.read(_BLOCK), 0
+    text, n_rows = _next_block(file), 0
     opening = _opens_array(text)
     text = text[opening.end() :] if opening else text
     while text:
@@ -81,8 +86,8 @@ def _blocks_of_rows(file: IO[str], name: str) -> Iterator[tuple[list[Any], list[
         if rows:
             yield rows, texts
         n_rows, rest = n_rows + len(rows), text[start:]
-        more = file.read(_BLOCK) if len(rest) <= MAX_LINE_BYTES else ""
-        if not more and rest.strip() != ("]" if opening else ""):
+        more = _next_block(file) if len(rest) <= MAX_LINE_BYTES else ""
+        if not more and not re.fullmatch(rf"\]{_FILLER}" if opening else "", rest):
             problem += f", or it is longer than the limit of {MAX_LINE_BYTES >> 20} MB" * (len(rest) > MAX_LINE_BYTES)
             raise ValueError(f"row {n_rows + 1} of {name} is not valid JSON: {problem}")
         text = rest + more if more else ""

@@ -74,15 +74,17 @@ class Dialect:
             end = cell.end()
             if not cell["separator"]:
                 break
-        return Row(cells, start, end, sound and not self._swallows_rows(text[start:end]))
+        return Row(cells, start, end, sound and not self.swallows_rows(cells))
 
-    def _swallows_rows(self, row: str) -> bool:
+    def swallows_rows(self, row: list[str]) -> bool:
         """Whether a row's lines look like rows themselves, as they do between two stray quotes."""
-        lines = re.split("[\r\n]+", row.rstrip("\r\n"))
-        if len(lines) == 1 or len({line.count(self.separator) for line in lines}) > 1:
+        lines = [line.split(self.separator) for line in re.split("[\r\n]+", self.separator.join(row))]
+        alike = [cells for cells in lines if len(cells) == len(lines[0]) >= len(row)]
+        if len(alike) < max(2, 0.8 * len(lines)):
             return False
-        columns = zip(*(line.split(self.separator) for line in lines), strict=True)
-        return any(all(self.quote not in cell and to_number(cell) is not None for cell in cells) for cells in columns)
+        numeric = [{place for place, cell in enumerate(cells) if to_number(cell) is not None} for cells in alike]
+        agreeing = [own for own in numeric[1:] if 2 * len(own & numeric[0]) > len(own | numeric[0])]
+        return 2 * len(agreeing) >= len(alike)
 
     @cached_property
     def _word(self) -> re.Pattern:
