@@ -1,6 +1,7 @@
-"""`kentroid fit`, `kentroid elbow` and `kentroid predict`."""
+"""`kentroid fit`, `kentroid elbow`, `kentroid predict` and `kentroid export`."""
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from kentroid.cli.options import (
     File,
     Json,
     Out,
+    Unusual,
     check_outputs,
     summary_stream,
     with_options,
@@ -22,14 +24,18 @@ from kentroid.cli.options import (
 from kentroid.cli.terminal import complain, printable, progress
 
 
-def _check_names(out: Path | None = None, plot: Path | None = None, animate: Path | None = None) -> None:
+def _check_names(
+    out: Path | None = None, plot: Path | None = None, animate: Path | None = None, profile: Path | None = None
+) -> None:
     from kentroid.tables.writing.labelled import check_format
-    from kentroid.workflow.clustered import check_picture
+    from kentroid.workflow.clustered import check_picture, check_profile
 
     if out:
         check_format(out)
     if plot:
         check_picture(plot)
+    if profile:
+        check_profile(profile)
     if animate:
         from kentroid.report.frames import check_animation  # It loads Matplotlib.
 
@@ -67,21 +73,43 @@ def fit(
     frames: Annotated[Path | None, Option(metavar="DIR", help="Draw one picture for each iteration.")] = None,
     animate: Annotated[Path | None, Option(metavar="FILE", help="Draw the iterations as a GIF.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Save the model, for kentroid predict.")] = None,
+    profile: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the clusters' profiles as an .xlsx sheet.")
+    ] = None,
+    names: Annotated[str | None, Option(metavar="A,B,C", help="Your own names for the clusters.")] = None,
+    old: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Refit a model, and keep its numbers and names.")
+    ] = None,
+    unusual: Unusual = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Cluster a table, say what was decided, and explain each cluster."""
-    check_outputs([out, report, plot, animate, model, options["checkpoint"]], [file])
-    printing = summary_stream([out, report, plot, animate, model], as_json=as_json)
+    check_outputs([out, report, plot, animate, model, profile, options["checkpoint"]], [file, *([old] if old else [])])
+    printing = summary_stream([out, report, plot, animate, model, profile], as_json=as_json)
     if frames and frames.exists() and not frames.is_dir():
         raise ValueError(f"--frames needs a folder, and {frames} is a file")
     from kentroid.cli.summary import print_fit
     from kentroid.workflow.table import cluster_table
 
-    _check_names(out, plot, animate)
+    _check_names(out, plot, animate, profile)
     with progress() as stage:
-        result = cluster_table(file, k, record=bool(frames or animate), progress=stage, **options)
-        files = [(out, result.write), (model, result.save_model), (report, result.save_report)]
+        result = cluster_table(
+            file,
+            k,
+            names=names,
+            unusual=unusual,
+            from_model=old,
+            record=bool(frames or animate),
+            progress=stage,
+            **options,
+        )
+        files = [
+            (out, result.write),
+            (model, result.save_model),
+            (report, result.save_report),
+            (profile, result.save_profile),
+        ]
         pictures = [(plot, result.save_plot), (animate, result.save_animation), (frames, result.save_frames)]
         written = _write([*files, *pictures], stage)
     with printing:
@@ -108,8 +136,7 @@ def elbow(
         written = _write([(plot, result.save_curve)], stage)
     if not as_json:
         print_sweep(result)
-    summary = result.to_dict()
-    summary = summary["choice"] | {key: summary[key] for key in ("columns", "decisions")}
+    summary = result.choice_to_dict() | {"columns": result.features, "decisions": list(map(str, result.decisions))}
     _finish(summary if as_json else None, result.decisions, written)
 
 
@@ -118,6 +145,7 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file from kentroid fit --model.")],
     file: File,
     out: Out = None,
+    unusual: Unusual = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -129,16 +157,32 @@ def predict(
 
     _check_names(out)
     with progress() as stage:
-        result = predict_table(model, file, progress=stage, **options)
+        result = predict_table(model, file, unusual=unusual, progress=stage, **options)
         written = _write([(out, result.write)], stage)
     summary = {
         "k": len(result.sizes),
+        "names": result.names,
         "sizes": result.sizes.tolist(),
         "rows": len(result.labels),
         "unlabelled": len(result.labels) - int(result.sizes.sum()),
         "decisions": [str(decision) for decision in result.decisions],
-    }
+    } | ({} if result.unusual is None else {"unusual": len(result.unusual)})
     with printing:
         if not as_json:
             print_prediction(result)
         _finish(summary if as_json else None, result.decisions, written)
+
+
+def export(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file from kentroid fit --model.")],
+    sql: Annotated[str, Option(metavar="DIALECT", help="duckdb, postgres, sqlite, bigquery, snowflake or spark.")],
+    table: Annotated[str, Option(metavar="NAME", help="The database's table, such as shop.orders.")],
+) -> None:
+    """Print one SELECT that labels a database's table as predict would."""
+    from kentroid.tables.model import TableModel
+
+    query = TableModel.load(model).to_sql(sql, table)
+    if sys.stdout.isatty():
+        print(printable(query))
+    else:  # A file or a database needs the names exactly.
+        sys.stdout.buffer.write(query.encode() + b"\n")

@@ -12,7 +12,7 @@ import typer
 
 import kentroid
 from kentroid.cli import demo
-from kentroid.cli.fit import elbow, fit, predict
+from kentroid.cli.fit import elbow, export, fit, predict
 from kentroid.cli.options import as_flag
 from kentroid.cli.palette import palette
 from kentroid.cli.terminal import complain
@@ -22,6 +22,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(fit)
 app.command()(elbow)
 app.command()(predict)
+app.command()(export)
 app.command()(palette)
 app.add_typer(demo.app, name="demo")
 

@@ -21,6 +21,7 @@ File = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
+Unusual = Annotated[bool, Option("--unusual", help="Flag rows that lie far from their centre, and say why.")]
 Out = Annotated[
     Path | None,
     Option(
@@ -37,12 +38,22 @@ def _option(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
 
 
 CHOICES = {
-    "columns": _option(list[str], "--columns", "A,B", "Cluster on just these columns, by name or position."),
+    "columns": _option(
+        list[str], "--columns", "A,B", "Cluster on just these columns, by name, position, range or pattern; or on all."
+    ),
     "exclude": _option(list[str], "--exclude", "A,B", "Never cluster on these columns."),
     "id": _option(list[str], "--id", "COLUMN", "A column that names the rows, and that the report may show."),
+    "describe": _option(list[str], "--describe", "A,B", "Outcomes: no features, but shown for each cluster."),
+    "weight": _option(str, "--weight", "COLUMN", "How much each row counts."),
+    "geo": _option(list[str], "--geo", "LAT,LON", "Two columns that are a position on the globe, or none."),
+    "order": _option(list[str], "--order", "COLUMN=a,b,c", "A column's levels, from the lowest up."),
+    "importance": _option(list[str], "--importance", "COLUMN=2", "As how many columns a column counts."),
+    "gaps": _option(Literal["skip", "median"], "--gaps", None, "Compare the measured cells only, or fill the gaps."),
     "log": _option(list[str], "--log", "A,B", "Take logs of these columns, or of none."),
     "missing": _option(list[str], "--missing", "VALUE", "A value that means missing, COLUMN=VALUE, or none."),
-    "scale": _option(Literal["standard", "none"], "--scale", None, "Tables are standardised, and vectors are not."),
+    "scale": _option(
+        Literal["standard", "none", "rows"], "--scale", None, "Tables are standardised; rows compares shapes."
+    ),
     "keep_outliers": _option(bool, "--keep-outliers", None, "Let lone outliers take part in the fit."),
 }
 READING = {
@@ -76,6 +87,7 @@ RESOURCES = {
 def as_flag(name: str, value: object) -> str:
     """How a message spells a keyword of `cluster_table` here."""
     shared = CHOICES | READING | FITTING | RESOURCES
+    name = {"from_model": "from", "n_clusters": "k", "random_state": "seed"}.get(name, name)
     flag = (
         get_args(shared[name])[1].default if name in shared else "-k" if name == "k" else f"--{name.replace('_', '-')}"
     )

@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 from kentroid.messages import option
 
+# A name with one of these is of something that is counted or paid.
+AMOUNT_WORDS = {"price", "cost", "fee", "salary", "wage", "income", "revenue", "sales", "amount", "budget", "assets"}
+AMOUNT_WORDS |= {"quantity", "qty", "units", "count", "number", "visits", "population", "gdp", "total"}
+
 
 def unused_name(wanted: str, taken: Iterable[str]) -> str:
     """`wanted`, or else `wanted_2` and so on. Case is ignored, as Parquet readers and spreadsheets ignore it."""
@@ -63,14 +67,30 @@ def resolve(items: Sequence[str], names: Sequence[str], keyword: str) -> list[st
                     break
             else:
                 if piece := pieces[0].strip():
-                    found.append(_by_position(piece, names, keyword))
+                    found += _several(piece, names) or [_by_position(piece, names, keyword)]
             pieces = pieces[end:]
     return list(dict.fromkeys(found))
 
 
+def _position(piece: str, names: Sequence[str]) -> int | None:
+    if name := find_name(piece, names):
+        return names.index(name)
+    return int(piece) - 1 if piece.isdecimal() and 1 <= int(piece) <= len(names) else None
+
+
+def _several(piece: str, names: Sequence[str]) -> list[str]:
+    """The columns of a range such as 3-7 or age:income, or of a pattern such as q*."""
+    for mark in re.finditer(r":|\.\.|-", piece):
+        first, last = _position(piece[: mark.start()].strip(), names), _position(piece[mark.end() :].strip(), names)
+        if first is not None and last is not None:
+            return list(names[min(first, last) : max(first, last) + 1])
+    pattern = re.escape(piece).replace(r"\*", ".*").replace(r"\?", ".")
+    return [name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)] if set(piece) & set("*?") else []
+
+
 def _by_position(piece: str, names: Sequence[str], keyword: str) -> str:
-    if piece.isdecimal() and 1 <= int(piece) <= len(names):
-        return names[int(piece) - 1]
+    if (position := _position(piece, names)) is not None:
+        return names[position]
     close = get_close_matches(piece, names, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listing(names, 30)}"
     raise ValueError(f"there is no column {piece!r} for {option(keyword)}; {hint}")

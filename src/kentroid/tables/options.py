@@ -1,7 +1,8 @@
 """What a user may say about a table, in place of what would be decided."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from kentroid.messages import option
 
@@ -39,10 +40,21 @@ class Choices:
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
     id: Sequence[str] = ()  # Columns that say which row is which. The report may show them.
+    describe: Sequence[str] = ()  # Outcomes.
+    weight: str | None = None
+    geo: Sequence[str] = ()  # A latitude and a longitude; ["none"] looks for none.
+    order: Mapping[str, Any] = field(default_factory=dict)  # A column's levels, from the lowest up.
+    importance: Mapping[str, Any] = field(default_factory=dict)  # As how many columns a column counts.
     log: Sequence[str] = ()  # ["none"] logs nothing.
     missing: Sequence[str] = ()  # VALUE or COLUMN=VALUE; "none" stops the search for codes.
-    scale: str | None = None  # "standard" or "none".
+    scale: str | None = None  # "standard", "none" or "rows".
+    gaps: str | None = None  # "skip" or "median".
     keep_outliers: bool = False
 
     def __post_init__(self) -> None:
-        _check("scale", self.scale, self.scale in ("standard", "none"), "standard or none")
+        _check("scale", self.scale, self.scale in ("standard", "none", "rows"), "standard, none or rows")
+        _check("gaps", self.gaps, self.gaps in ("skip", "median"), "skip or median")
+
+    @property
+    def names_columns(self) -> bool:
+        return list(self.columns) not in ([], ["all"])

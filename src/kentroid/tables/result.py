@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+NOTABLE = 0.4  # A centre this many standard deviations from the overall mean is called high or low.
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -31,7 +33,17 @@ class CategoryShares:
     @property
     def shares(self) -> np.ndarray:
         """Each level's share of each cluster: (k, levels), with rows that sum to 1."""
-        return self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        return self.counts / np.where((totals := self.counts.sum(axis=1, keepdims=True)) > 0, totals, 1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A column that the user wants to see for each cluster, or one level of it."""
+
+    name: str
+    means: np.ndarray  # (k,) NaN for a cluster with no value.
+    overall: float
+    is_share: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,28 +57,36 @@ class TableResult:
     decisions: list[Decision]
     columns: list[str]  # Every column of the input.
     features: list[str]  # The d features; a category or an embedding gives several.
+    is_share: np.ndarray  # (d,) the feature is 0 or 1, so its mean is a share.
+    scaled_names: list[str]  # Of the columns of `scaled`: the features, except that a position takes three.
+    places: bool  # The features are only a latitude and a longitude.
     embedding: bool  # The features are a vector's coordinates, which mean nothing one by one.
 
     labels: np.ndarray  # (n,) -1 where unlabelled.
     distances: np.ndarray  # (n,) to the row's centre in scaled units; NaN where unlabelled.
-    filled: np.ndarray  # (n,) True where a gap was filled.
+    filled: np.ndarray  # (n,) True where the row has a gap.
 
     fitted: np.ndarray  # (m,) the rows that `scaled`, `values` and `steps` hold, counted from 0.
-    scaled: np.ndarray  # (m, d) what k-means saw. May be a memory map.
+    scaled: np.ndarray  # (m, d) what k-means saw. A skipped gap holds its centre's value. May be a memory map.
     to_units: Callable[[np.ndarray], np.ndarray]  # From rows of `scaled` to the file's own units.
 
+    names: list[str]  # (k,)
     centers: np.ndarray  # (k, d) each cluster's mean in the file's own units.
     scaled_centers: np.ndarray  # (k, d)
     means: np.ndarray  # (d,) the overall mean in the file's own units.
     contrasts: np.ndarray  # (k, d) each centre less the overall mean, in standard deviations.
     sizes: np.ndarray  # (k,) labelled rows.
+    shares: np.ndarray  # (k,) of the rows, or of their weight.
     sse: float
+    variance_explained: float
     n_iter: int
     converged: bool
     sentences: list[str]  # (k,) what sets each cluster apart.
     categories: list[CategoryShares]
+    outcomes: list[Outcome]
 
     cells: Callable[..., list[list[str]]]  # The text in a few given rows of the n, under given columns or under all.
+    id_columns: list[str]
     shown_columns: list[str]  # All that a page may show of any row, since a page is passed on.
     text_column: str | None  # What describes the typical rows of an embedding.
     sweep: Any = None  # The `Sweep`, if k was chosen.

@@ -48,7 +48,7 @@ class Engine:
 
     seed: int = 0
     max_k: int | None = None
-    init: str = "k-means++"
+    init: Any = "k-means++"
     n_init: int = 1
     max_iter: int = 300
     refine: bool | str = "auto"
@@ -112,19 +112,21 @@ class Engine:
     def scratch(self) -> Scratch:
         return Scratch(self._memory, self.n_threads)
 
-    def open(self, scaled: np.ndarray) -> Shard:
+    def open(self, scaled: np.ndarray, weights: Any = None) -> Shard:
         limit = self._memory and max(self._memory * 0.6, LEAST_LIMIT)  # The table has the rest.
-        return open_data(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit, device=self.device)
+        return open_data(
+            scaled, weights, metric=self.metric, n_threads=self.n_threads, memory_limit=limit, device=self.device
+        )
 
     def for_other_rows(self) -> "Engine":
         """A checkpoint belongs to the rows that it began with."""
         return replace(self, checkpoint=None)
 
     @contextmanager
-    def _placed(self, scaled: np.ndarray) -> Iterator[Shard]:
+    def _placed(self, scaled: np.ndarray, weights: Any) -> Iterator[Shard]:
         with ExitStack() as stack:
             if self.scheduler is None:
-                data = self.open(scaled)
+                data = self.open(scaled, weights)
             else:
                 from kentroid.data.remote import on_scheduler
 
@@ -136,9 +138,9 @@ class Engine:
             init=self.init, n_init=self.n_init, max_iter=self.max_iter, record=self.record, refine=self.refine
         )
 
-    def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent) -> Outcome:
+    def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent, weights: Any = None) -> Outcome:
         """Fit k clusters, or choose k if it is None."""
-        with self._placed(scaled) as data:
+        with self._placed(scaled, weights) as data:
             return self._cluster(data, scaled, k, progress)
 
     def _cluster(self, data: Shard, scaled: np.ndarray, k: int | None, progress: Progress) -> Outcome:

@@ -3,102 +3,75 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from kentroid.files import PathLike
-from kentroid.messages import any_option, option
-from kentroid.tables import explaining
-from kentroid.tables.features.columns import Column
-from kentroid.tables.features.oddities import lone_limit
-from kentroid.tables.features.planning import Plan, make_plan
-from kentroid.tables.features.recipe import Prepared, Recipe
-from kentroid.tables.features.scaling import learn_recipe
+from kentroid.messages import option
+from kentroid.tables.explaining.notes import note_rows, note_size
+from kentroid.tables.features.planning import make_plan, plan_around
+from kentroid.tables.features.scaling import learn_recipe, set_aside
 from kentroid.tables.model import TableModel
-from kentroid.tables.names import counted, listing
 from kentroid.tables.options import Choices, Reading
 from kentroid.tables.reading.opening import open_table
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import count_labels, find_rows
+from kentroid.tables.scratch import count_labels
 from kentroid.tables.table import Table
 from kentroid.tables.writing.labelled import Labelled
+from kentroid.workflow import labelling, refit
 from kentroid.workflow.clustered import ClusteredTable
-from kentroid.workflow.engine import Engine, Outcome, Progress, silent
+from kentroid.workflow.engine import Engine, Progress, silent
+from kentroid.workflow.explained import explained
+from kentroid.workflow.keywords import ClusterKeywords, PredictKeywords, sort_keywords
+from kentroid.workflow.table_fit import fit_table
 
-_NAMED_FEATURES = 32  # An array that is wider than this is shown like an embedding.
-
-
-def _sort_options(options: dict[str, Any], *groups: Any) -> list[Any]:
-    """Hand each keyword to the group of options that has a field of its name."""
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in {"columns", "exclude", "id", "log", "missing"} & given.keys():
-        given[name] = [str(item) for item in ([given[name]] if np.isscalar(given[name]) else given[name])]
-    names = [{field.name for field in fields(group)} for group in groups]
-    for unknown in options.keys() - set().union(*names):
-        raise TypeError(f"there is no option {unknown!r}")
-    return [
-        group(**{name: given[name] for name in own & given.keys()}) for group, own in zip(groups, names, strict=True)
-    ]
+_FREE_IN_A_REFIT = ("exclude", "id", "describe", "weight", "keep_outliers")
 
 
-def _prepared(table: Table, columns: list[Column], recipe: Recipe, without: Sequence[int] = ()) -> Prepared:
-    prepared = recipe.prepare(columns, table.scratch, without)
-    if not len(prepared.rows):
-        raise ValueError(f"{table.name} has no rows with measurements")
-    return prepared
-
-
-def _labelled(table: Table, columns: list[Column], prepared: Prepared, found: tuple[Any, Any]) -> Labelled:
-    """Spread the labels and squared distances of the prepared rows over all rows. The squares become distances."""
-    n_rows = len(prepared.filled)
-    labels, distances = found[0], np.sqrt(found[1], out=found[1])
-    if len(prepared.rows) < n_rows:
-        labels, distances = table.scratch.array((n_rows,), np.int32), table.scratch.array((n_rows,))
-        labels[:], distances[:] = -1, np.nan
-        labels[prepared.rows], distances[prepared.rows] = found
-    commas = any(column.has_decimal_commas for column in columns)
-    return Labelled(table, labels, distances, prepared.filled, "," if commas else ".")
-
-
-def _fit(
-    plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: Engine, progress: Progress
-) -> tuple[Prepared, Outcome]:
-    prepared = _prepared(plan.table, plan.features, recipe, aside)
-    if k is not None and k > len(prepared.rows):
-        usable = counted(len(prepared.rows), "usable row")
-        raise ValueError(f"cannot make {k} clusters: {plan.table.name} has only {usable}")
-    prepared = replace(prepared, scaled=engine.as_seen(prepared.scaled, plan.table.scratch))
-    return prepared, engine.cluster(prepared.scaled, k, progress)
-
-
-def _loners(prepared: Prepared, outcome: Outcome) -> list[int]:
-    """The rows that won a cluster to themselves."""
-    lone = outcome.clustering.weights <= lone_limit(len(prepared.rows))
-    rows = prepared.rows[find_rows(outcome.labels, lone.take)].tolist() if lone.any() else []
-    return rows if len(rows) <= max(1, len(prepared.rows) // 50) else []
-
-
-def cluster_table(source: Any, k: int | None = None, *, progress: Progress = silent, **options: Any) -> ClusteredTable:
+def cluster_table(
+    source: Any,
+    k: int | None = None,
+    *,
+    names: str | Sequence[str] | None = None,
+    unusual: bool = False,
+    from_model: TableModel | PathLike | None = None,
+    progress: Progress = silent,
+    **options: Unpack[ClusterKeywords],
+) -> ClusteredTable:
     """Do to a table what `kentroid fit` does: read it, choose and scale its features, cluster it and explain.
 
     Parameters
     ----------
-    source : path, pandas, Polars or Arrow table, or NumPy array
+    source : path, pandas, Polars or Arrow table, or array
     k : int or None
-        The number of clusters. None chooses it.
-    columns, exclude : list of names
-        The features, or the columns that must not be features.
-    id : list of names
-        Columns that are no features, and that the report may show to say which row is which.
+        The number of clusters. None chooses it, or takes it from `names` or `from_model`.
+    names : list of text
+        Your own names for the clusters, in their order. The output gains the column `name`.
+    unusual : bool
+        Flag the rows that lie far from their centre, and name the feature most to blame.
+    from_model : path or model
+        Refit with this model's columns, scaling and centres. Its clusters keep their numbers and names.
+    columns, exclude : list of names, ranges such as "a:f", or patterns such as "q*"
+        The features, or the columns that must not be features. `columns="all"` takes the categories in too.
+    id, describe : list of names
+        No features: columns that the report may show to tell rows apart, and outcomes to show for each cluster.
+    weight : name
+        The column that says how much each row counts.
+    geo : two names
+        A latitude and a longitude, where their names do not show it; or "none".
+    order, importance : dict
+        For a column, its levels from the lowest up; and as how many columns it counts.
     log : list of names, or "none"
     missing : list of values that stand for a gap, each alone or as "column=value"; or "none"
-    scale : "standard" or "none"
+    gaps : "skip" or "median"
+    scale : "standard", "none" or "rows"
     keep_outliers : bool
     encoding, separator, quote, decimal, header, sheet
         How to read a file, where that should not be found out.
-    seed, max_k, init, n_init, max_iter, refine, record, n_threads, device
-        How to fit. `record=True` keeps the steps, for `save_frames` and `save_animation`.
+    seed, max_k, init, n_init, max_iter, tol, refine, record, n_threads, device
+        How to fit. `init` may be centres in the file's units. `record=True` keeps the steps, for `save_frames` and
+        `save_animation`.
     metric, size_min, size_max
         As in `KMeans`. With "cosine", `scale` is "none" by default.
     memory_limit, checkpoint, scheduler
@@ -113,99 +86,88 @@ def cluster_table(source: Any, k: int | None = None, *, progress: Progress = sil
     """
     if k is not None and (not isinstance(k, Integral) or k < 1):
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-    reading, choices, engine = _sort_options(options, Reading, Choices, Engine)
-    choices = engine.suit(choices)
-    if k and (choices.columns or choices.scale == "none"):  # Whoever spells the job out wants k-means of those rows.
-        choices = replace(choices, keep_outliers=True)
+    old = None if from_model is None else _loaded(from_model)
+    reading, choices, engine = sort_keywords({**options, **(old.engine if old else {})}, Reading, Choices, Engine)
+    own_names = _checked_names(names, len(old.centers) if old else k)
+    if old:
+        _check_refit(old, k, choices)
+    k = k or len(own_names) or (None if isinstance(engine.init, str) else len(engine.init))
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
+    if old:
+        return _refitted(table, old, reading, choices, engine, own_names, unusual, progress)
+    choices = _suited(choices, engine, k)
     plan = make_plan(table, choices, reading.decimal)
     progress("Scaling")
-    recipe, aside, notes = learn_recipe(plan, choices)
-    prepared, outcome = _fit(plan, recipe, aside, k, engine, progress)
-    for _ in range(0 if k or choices.keep_outliers else 2):
-        if not (loners := _loners(prepared, outcome)):
-            break
-        text = f"Chose k without outliers that each won a cluster, in row {listing(row + 1 for row in loners)}"
-        notes.append(Decision(text, option("keep_outliers", True), warning=True))
-        aside = [*aside, *loners]
-        prepared, outcome = _fit(plan, recipe, aside, k, engine.for_other_rows(), progress)
+    recipe, aside, notes, outlier_notes = learn_recipe(plan, choices)
+    fitting = replace(engine, metric="cosine") if recipe.on_globe else engine  # So that centres lie on the globe.
+    if not isinstance(engine.init, str):
+        fitting = replace(fitting, init=recipe.from_units(engine.init))
+    fit = fit_table(plan, recipe, aside, k, fitting, choices.keep_outliers, progress)
     progress("Describing the clusters")
-    model = TableModel(recipe, outcome.clustering.centers, engine.saved)
-    labelled = _labelled(table, plan.features, prepared, (outcome.labels, outcome.squared_distances))
-    if aside:
-        few = [replace(column, values=column.values[aside]) for column in plan.features]
-        labels, squared_distances = engine.label(recipe.prepare(few, table.scratch).scaled, model.centers)
-        labelled.labels[aside], labelled.distances[aside] = labels, np.sqrt(squared_distances)
-    return _explained(plan, model, prepared, outcome, labelled, notes + engine.notes(outcome))
+    notes += (outlier_notes if fit.aside or not aside else []) + fit.notes + engine.notes(fit.outcome)
+    return explained(plan, recipe, fit, fitting, notes, names=own_names, named_by_user=bool(own_names), unusual=unusual)
 
 
-def _explained(
-    plan: Plan, model: TableModel, prepared: Prepared, outcome: Outcome, labelled: Labelled, notes: list[Decision]
+def _loaded(model: TableModel | PathLike) -> TableModel:
+    return model if isinstance(model, TableModel) else TableModel.load(model)
+
+
+def _checked_names(names: str | Sequence[str] | None, k: int | None) -> list[str]:
+    given = [str(name).strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
+    if not all(given) or len(set(given)) < len(given):
+        raise ValueError(f"{option('names')} must all differ, and none may be empty")
+    if given and k not in (None, len(given)):
+        raise ValueError(f"{option('names')} has {len(given)} names for {k} clusters")
+    return given
+
+
+def _suited(choices: Choices, engine: Engine, k: int | None) -> Choices:
+    """A direction and a size limit need every cell of every row, and so they need the gaps filled."""
+    choices = engine.suit(choices)
+    if engine.metric == "cosine" or engine.size_min or engine.size_max:
+        if choices.gaps == "skip":
+            raise ValueError(f"{option('gaps', 'skip')} goes with neither the cosine metric nor size limits")
+        choices = replace(choices, gaps="median")
+    spelled_out = k and (choices.names_columns or choices.scale == "none")  # They want k-means of just those rows.
+    return replace(choices, keep_outliers=True) if spelled_out else choices
+
+
+def _check_refit(old: TableModel, k: int | None, choices: Choices) -> None:
+    refit.check_refittable(old)
+    if k not in (None, len(old.centers)):
+        raise ValueError(f"a refit keeps the model's {len(old.centers)} clusters; leave out {option('k')}")
+    for field in fields(choices):
+        if field.name not in _FREE_IN_A_REFIT and getattr(choices, field.name):
+            raise ValueError(f"a refit keeps the model's columns and scaling; leave out {option(field.name)}")
+
+
+def _refitted(
+    table: Table,
+    old: TableModel,
+    reading: Reading,
+    choices: Choices,
+    engine: Engine,
+    names: list[str],
+    unusual: bool,
+    progress: Progress,
 ) -> ClusteredTable:
-    table, recipe, clustering, labels = plan.table, model.recipe, outcome.clustering, labelled.labels
-    k, features = len(model.centers), recipe.features
-    sizes = count_labels(labels, k)
-    centers = explaining.centers_in_units(recipe, prepared.scaled, outcome.labels, model.centers)
-    means = np.average(centers, axis=0, weights=clustering.weights)
-    contrasts = explaining.contrasts(prepared.scaled, model.centers, clustering.weights)
-    categories = [explaining.category_shares(column, labels, k) for column in plan.describing]
-    vectors = [column for column in plan.features if column.kind == "vector"]
-    embedding = bool(vectors) and (table.array is None or len(features) > _NAMED_FEATURES)
-    text_column = explaining.telling_text(plan) if embedding else None
-    shown = [column.name for column in plan.features + plan.describing if column.kind != "vector"]
-    if table.array is not None and not embedding:
-        shown = features
-    if embedding:
-        phrases = explaining.typical_phrases(table, text_column, labels, labelled.distances, k)
-        used = f"Used {counted(len(features), 'dimension')}" + (f" of {vectors[0].name}" if table.array is None else "")
-    else:
-        phrases = explaining.feature_phrases(features, contrasts, centers, means)
-        used = f"Used {counted(len(features), 'feature')}: {listing(features, 30)}"
-    decisions = [
-        _note_size(table, len(labels)),
-        *table.notes,
-        Decision(used, any_option("columns", "exclude")),
-        *plan.decisions,
-        *notes,
-        *explaining.note_rows(labels, labelled.filled, len(plan.totals)),
-        *explaining.note_clusters(sizes, clustering.converged),
-    ]
-    return ClusteredTable(
-        source=table.name,
-        decisions=decisions,
-        columns=table.names,
-        features=features,
-        embedding=embedding,
-        labels=labels,
-        distances=labelled.distances,
-        filled=labelled.filled,
-        fitted=prepared.rows,
-        scaled=prepared.scaled,
-        to_units=recipe.to_units,
-        centers=centers,
-        scaled_centers=model.centers,
-        means=means,
-        contrasts=contrasts,
-        sizes=sizes,
-        sse=clustering.sse,
-        n_iter=clustering.n_iter,
-        converged=clustering.converged,
-        sentences=explaining.sentences(phrases, categories),
-        categories=categories,
-        cells=table.text,
-        shown_columns=list(dict.fromkeys(plan.ids + shown)),
-        text_column=text_column,
-        sweep=outcome.sweep,
-        steps=clustering.steps or None,
-        model=model,
-        labelled=labelled,
-    )
-
-
-def _note_size(table: Table, n_rows: int) -> Decision:
-    text = f"Read {counted(n_rows, 'row')} and {counted(len(table.names), 'column')} of {table.kind}"
-    return Decision(text, option("separator") if table.style else "")
+    table.paths += old.paths
+    match, recipe = old.match(table, reading.decimal), old.recipe
+    if recipe.skips_gaps and (engine.size_min or engine.size_max):
+        recipe = replace(recipe, skips_gaps=False)
+    plan = plan_around(table, match.columns, match.features, match.totals, choices, match.notes)
+    aside, notes = set_aside(plan, recipe, keep=engine.suit(choices).keep_outliers)
+    engine = replace(engine, init=old.centers, refine=False)
+    fit = fit_table(plan, recipe, aside, len(old.centers), engine, True, progress)
+    progress("Describing the clusters")
+    before = labelling.nearest(*labelling.prepare(table, plan.features, recipe, fit.aside), old.centers, engine)
+    fit, changes = refit.compare(old, before.labels, fit)
+    carried = [None if lost else name for name, lost in zip(old.names, changes.lost, strict=False)]
+    notes += refit.note_changes(old, changes)
+    by_user = bool(names) or old.named_by_user
+    result = explained(plan, recipe, fit, engine, notes, names=names or carried, named_by_user=by_user, unusual=unusual)
+    return replace(result, changes=changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,31 +177,45 @@ class Prediction:
     labels: np.ndarray  # -1 where a row has no measurements.
     distances: np.ndarray
     sizes: np.ndarray
+    names: list[str]
     decisions: list[Decision]  # A column whose scale has shifted is among the warnings.
     labelled: Labelled
 
+    @property
+    def unusual(self) -> dict[int, str] | None:
+        """If asked for: the unusual rows, counted from 0, each with the feature most to blame."""
+        return self.labelled.unusual
+
     def write(self, path: PathLike) -> None:
+        """Every row and cell of the input, with `cluster` and `distance`. The suffix chooses the format."""
         self.labelled.write(path)
 
 
 def predict_table(
-    model: TableModel | PathLike, source: Any, *, progress: Progress = silent, **options: Any
+    model: TableModel | PathLike,
+    source: Any,
+    *,
+    unusual: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[PredictKeywords],
 ) -> Prediction:
     """Label a table with a model from `kentroid fit --model` or `cluster_table(...).save_model`.
 
-    Columns are matched by name. The options are those of `cluster_table` for reading a file, `n_threads`,
+    Columns are matched by name. The options are those of `cluster_table` for reading a file, `unusual`, `n_threads`,
     `memory_limit` and `device`.
     """
-    model = model if isinstance(model, TableModel) else TableModel.load(model)
-    reading, engine = _sort_options(options | model.engine, Reading, Engine)
+    model = _loaded(model)
+    reading, engine = sort_keywords({**options, **model.engine}, Reading, Engine)
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
     table.paths += model.paths
-    columns, totals, notes = model.match(table, reading.decimal)
+    match = model.match(table, reading.decimal)
     progress("Labelling")
-    prepared = _prepared(table, columns, model.recipe)
-    labelled = _labelled(table, columns, prepared, engine.label(prepared.scaled, model.centers))
-    labels = labelled.labels
-    decisions = [_note_size(table, len(labels)), *notes, *explaining.note_rows(labels, labelled.filled, len(totals))]
-    sizes = count_labels(labels, len(model.centers))
-    return Prediction(labels, labelled.distances, sizes, decisions, labelled)
+    prepared, gaps = labelling.prepare(table, match.features, model.recipe)
+    nearest = labelling.nearest(prepared, gaps, model.centers, engine)
+    labelled = labelling.labelled(table, match.features, model, prepared, nearest)
+    labelled = labelling.with_extras(labelled, match.features, model, engine, unusual=unusual)
+    rows = note_rows(labelled, len(match.totals), skips_gaps=model.recipe.skips_gaps)
+    sizes = count_labels(labelled.labels, len(model.centers))
+    decisions = [note_size(table), *table.notes, *match.notes, *rows]
+    return Prediction(labelled.labels, labelled.distances, sizes, model.names, decisions, labelled)

@@ -7,12 +7,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kentroid.tables import arrow
-from kentroid.tables.cells import is_gap
+from kentroid.tables.cells import is_gap, to_number
 from kentroid.tables.features.census import chunks_of
 from kentroid.tables.features.columns import Column
+from kentroid.tables.scratch import blocks
 
 
-def read_category(column: Column, text: pa.ChunkedArray) -> None:
+def level_key(level: str) -> str:
+    """Yes and yes are one level, and so are 1 and 1.0."""
+    is_plain = level.lstrip("-").replace(".", "", 1).isdecimal() and len(level) < 16
+    return f"{to_number(level):.15g}" if is_plain and to_number(level) is not None else level.casefold()
+
+
+def as_category(column: Column) -> None:
+    """Take a column's few numbers for levels."""
+    codes, order = column.summary.levels, np.argsort(-column.summary.counts, kind="stable")
+    places = np.append(order.argsort(), np.nan)  # NaN sorts last.
+    for rows in blocks(len(column.values)):
+        column.values[rows] = places[codes.searchsorted(column.values[rows])]
+    column.kind, column.levels = "category", list(map(column.level_of, codes[order]))
+    column.forget_summary()
+
+
+def read_category(column: Column, text: pa.ChunkedArray, *, merge_spellings: bool = True) -> None:
     """The levels come commonest first. Among words, None and Unknown are answers and no gaps."""
     counts: Counter[str] = Counter()
     for chunk in text.iterchunks():
@@ -20,8 +37,12 @@ def read_category(column: Column, text: pa.ChunkedArray) -> None:
         for cell, count in zip(cells.to_pylist(), rows.to_pylist(), strict=True):
             counts[_level(cell, column)] += count
     levels = [level for level in counts if not is_gap(level) or level.lower() in ("none", "unknown")]
-    column.kind, column.levels = "category", sorted(levels, key=lambda level: (-counts[level], level))
-    places = {level: place for place, level in enumerate(column.levels)}
+    spellings: dict[str, list[str]] = {}
+    for level in sorted(levels, key=lambda level: (-counts[level], level)):
+        spellings.setdefault(level_key(level) if merge_spellings else level, []).append(level)
+    groups = sorted(spellings.values(), key=lambda group: -sum(counts[level] for level in group))
+    column.kind, column.levels = "category", [group[0] for group in groups]
+    places = {level: place for place, group in enumerate(groups) for level in group}
     column.values = column.scratch.array((len(text),), np.float32)
     for part, chunk in chunks_of(text):
         encoded = chunk.dictionary_encode()

@@ -11,7 +11,7 @@ import numpy as np
 
 from kentroid.tables.features.columns import Column
 from kentroid.tables.features.oddities import APART, FAR, n_levels, spread
-from kentroid.tables.names import name_words
+from kentroid.tables.names import AMOUNT_WORDS, name_words
 
 # The ends of 16, 32 and 64 bits, and the fill values of NetCDF and of climate models.
 _TYPE_LIMITS = [
@@ -27,8 +27,21 @@ _TYPE_LIMITS = [
     1e20,
     1e30,
 ]
-_AMOUNTS = {"price", "cost", "fee", "salary", "wage", "quantity", "qty", "count", "number", "visits", "units"}
-_SIZES = {"age", "width", "height", "length", "weight", "mass", "area", "volume", "distance", "duration", "population"}
+_NEVER_NEGATIVE = {
+    "price",
+    "count",
+    "visits",
+    "age",
+    "width",
+    "height",
+    "length",
+    "weight",
+    "mass",
+    "area",
+    "volume",
+    "distance",
+    "duration",
+}
 _DIFFERENCES = {"change", "diff", "difference", "delta", "gain", "loss", "net", "growth", "log", "z", "anomaly"}
 _OLDEST = 130
 _LEAST_ROWS = 8
@@ -81,7 +94,7 @@ def _judge(value: float, repeats: int, nearest: float, rest: np.ndarray, column:
     if len(rest) < _LEAST_ROWS or n_levels(rest) < 2:
         return Suspect(value, False, False, False, False)
     words, gap = set(name_words(column.name)), abs(value - nearest)
-    is_scale = column.summary.whole and rest[0] >= 0 and rest[-1] <= 10 and not words & (_AMOUNTS | _SIZES)
+    is_scale = column.summary.whole and rest[0] >= 0 and rest[-1] <= 10 and not words & (AMOUNT_WORDS | _NEVER_NEGATIVE)
     far = gap > (APART if repeats > 1 else 2 * FAR) * spread(rest)
     if 0 < value < 10:  # Counts thin out toward such values. A scale from 1 ends sharply.
         far = is_scale and rest[0] == 1 and gap >= 2 and repeats > 1
@@ -90,11 +103,7 @@ def _judge(value: float, repeats: int, nearest: float, rest: np.ndarray, column:
         (far and _is_type_limit(value))
         or (value <= -99 and _is_nines(value) and (far or only_negative))
         or (is_scale and ((far and abs(value) > 10) or value == -9 or value < 0 < rest[0]))
-        or (
-            only_negative
-            and bool(words & (_AMOUNTS - {"quantity", "qty", "units"} | _SIZES))
-            and not words & _DIFFERENCES
-        )
+        or (only_negative and bool(words & _NEVER_NEGATIVE) and not words & _DIFFERENCES)
         or (far and "age" in words and rest[-1] < _OLDEST < value)
     )
     notable = (far and (repeats > 1 or _is_nines(value))) or (

@@ -36,6 +36,8 @@ class Column:
     kind: str = "text"  # Or number, category, vector, date, mixed (with words) or units (which differ).
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # NaN for gaps; a category's index in `levels`.
     levels: list[str] = field(default_factory=list)
+    order: list[str] = field(default_factory=list)  # The levels from the lowest up, if they have an order.
+    importance: float = 1.0  # As how many columns it counts.
     width: int = 1
     decimal: str | None = None  # None if nothing settles it.
     unit: str = ""
@@ -44,6 +46,16 @@ class Column:
     padded: bool = False  # It has integers with leading zeros, such as 00501.
     problem: str = ""  # Why it cannot be a feature. Nobody need hear of this unless it would be one.
     _summary: Summary | None = field(default=None, init=False)
+
+    @property
+    def is_flag(self) -> bool:
+        return (
+            self.kind == "number" and self.summary.n_distinct <= 2 and {self.summary.low, self.summary.high} <= {0, 1}
+        )
+
+    def level_of(self, code: float | np.number) -> str:
+        """For a category that is written as numbers."""
+        return self.declared.labels.get(float(code), f"{code:.15g}")
 
     @property
     def has_decimal_commas(self) -> bool:
@@ -66,7 +78,10 @@ class Column:
         """Turn these rows into gaps."""
         if len(rows):
             self.values[rows] = np.nan
-            self._summary = None
+            self.forget_summary()
+
+    def forget_summary(self) -> None:
+        self._summary = None
 
 
 @lru_cache(maxsize=2)

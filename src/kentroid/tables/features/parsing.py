@@ -56,11 +56,17 @@ def _parse(table: Table, position: int, hints: Hints) -> Column:
     kind, saved = cells.type, hints.saved.get(column.name)
     if pa.types.is_dictionary(kind) and arrow.is_number(kind.value_type):
         cells, kind = cells.cast(kind.value_type), kind.value_type
-    is_category = saved.kind == "category" if saved else column.declared.nominal or pa.types.is_boolean(kind)
+    is_category = (
+        saved.kind in ("category", "ordinal") if saved else column.declared.nominal or pa.types.is_boolean(kind)
+    )
     if is_category:
-        read_category(column, _text(cells, table, hints))
+        read_category(column, _text(cells, table, hints), merge_spellings=not saved)
     elif arrow.is_number(kind) or pa.types.is_null(kind) or pa.types.is_boolean(kind):
         _read_typed_numbers(column, cells)
+    elif pa.types.is_duration(kind):
+        _read_typed_numbers(column, cells.cast(pa.int64()))
+        column.values /= np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
+        column.unit = "day"
     elif vectors.is_typed_vector(kind):
         vectors.read_vectors(column, cells)
     elif pa.types.is_temporal(kind) or getattr(kind, "extension_name", "") == "pandas.period":
@@ -102,7 +108,7 @@ def _read_text(column: Column, text: pa.ChunkedArray, hints: Hints) -> None:
 
 def _has_padding(text: pa.Array) -> bool:
     zeros = text.filter(pc.starts_with(text, "0"))
-    return bool(arrow.matches(zeros.unique(), r"^0[0-9]{3,}$").any())
+    return bool(arrow.matches(zeros.unique(), r"^0[0-9]+$").any())
 
 
 def _read_plain_numbers(column: Column, text: pa.ChunkedArray) -> bool:

@@ -2,18 +2,19 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kentroid.messages import option
 from kentroid.tables.cells import to_number
-from kentroid.tables.features import roles
+from kentroid.tables.features import roles, wishes
 from kentroid.tables.features.codes import declared_codes, find_codes
 from kentroid.tables.features.columns import DESCRIBED_LEVELS, Column, Hints
 from kentroid.tables.features.notes import note_numbers
 from kentroid.tables.features.parsing import parse_columns
-from kentroid.tables.names import listing, number_text, resolve
+from kentroid.tables.features.selecting import choose_features, note_roles
+from kentroid.tables.names import find_name, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import find_rows
@@ -25,12 +26,15 @@ class Plan:
     table: Table
     features: list[Column]
     describing: list[Column]  # Categories that only describe the clusters.
+    outcomes: list[Column]
     texts: list[Column]  # Columns that may say what a row is about.
     ids: list[str]  # Columns that the user lets the report show.
-    codes: dict[Column, list[float]]
-    gaps: list[str]
+    weights: np.ndarray | None
     totals: np.ndarray
     decisions: list[Decision]
+    codes: dict[Column, list[float]] = field(default_factory=dict)
+    gaps: list[str] = field(default_factory=list)
+    has_place: bool = False  # The last two features are a latitude and a longitude.
 
 
 def _split_missing(choices: Choices, names: list[str]) -> tuple[list[tuple[str | None, float]], list[str]]:
@@ -102,24 +106,6 @@ def _check_feature(column: Column) -> None:
         raise ValueError(f"{column.name} holds no numbers; take it out of {option('columns')}")
 
 
-def _note_roles(features: list[Column], found: dict[Column, str | None]) -> list[Decision]:
-    notes = []
-    for role in dict.fromkeys(filter(None, found.values())):
-        own = [column for column in found if found[column] == role]
-        text = f"Left out {role}, which only describe the clusters" if role in roles.DESCRIBING else f"Left out {role}"
-        usable = role not in (roles.TEXT, roles.EMPTY, roles.CONSTANT, roles.DATES)
-        if role == roles.UNITS:
-            notes += [Decision(f"Left out a column: {column.problem}", warning=True) for column in own]
-        else:
-            remedy = option("columns") + " to use" * usable
-            notes.append(Decision(f"{text}: {listing(column.name for column in own)}", remedy, role == roles.MIXED))
-    coded = [column.name for column in features if column.kind == "number" and roles.may_be_coded(column)]
-    if coded and 2 * len(coded) <= len(features):
-        text = f"Used as numbers, though they may be categories written as integers: {listing(coded)}"
-        notes.append(Decision(text, option("exclude"), warning=True))
-    return notes
-
-
 def _no_features(table: Table, found: dict[Column, str | None]) -> ValueError:
     reasons = listing((f"{column.name} ({role})" for column, role in found.items()), 6) or "all were excluded"
     unsplit = table.style and len(table.names) == 1 and set(found.values()) <= {roles.TEXT, roles.MIXED}
@@ -128,38 +114,74 @@ def _no_features(table: Table, found: dict[Column, str | None]) -> ValueError:
     return ValueError(f"{table.name} has no numeric column to cluster: {reasons}; {(*problems, remedy)[0]}")
 
 
+def _set_apart(table: Table, choices: Choices) -> list[str]:
+    """The columns that the user has given another job."""
+    lists = {"exclude": choices.exclude, "id": choices.id, "describe": choices.describe}
+    lists["weight"] = [choices.weight] if choices.weight else []
+    return [name for keyword, items in lists.items() for name in resolve(items, table.names, keyword)]
+
+
 def make_plan(table: Table, choices: Choices, decimal: str | None) -> Plan:
-    named, ids = resolve(choices.columns, table.names, "columns"), resolve(choices.id, table.names, "id")
-    excluded = resolve(choices.exclude, table.names, "exclude") + [name for name in ids if name not in named]
+    everything = list(choices.columns) == ["all"] and not find_name("all", table.names)
+    named = [] if everything else resolve(choices.columns, table.names, "columns")
+    geo = resolve([item for item in choices.geo if item != "none"], table.names, "geo")
+    ordered = resolve(list(choices.order), table.names, "order")
+    apart = _set_apart(table, choices)
     given_codes, gaps = _split_missing(choices, table.names)
-    split = bool(named or excluded or choices.log or any(name for name, _ in given_codes))
-    columns, totals = parse_columns(table, Hints(decimal=decimal, gaps=gaps, named=named, split_array=split))
+    split = bool(named or apart or geo or choices.log or choices.importance or any(name for name, _ in given_codes))
+    hints = Hints(decimal=decimal, gaps=gaps, named=[*named, *ordered], split_array=split)
+    columns, totals = parse_columns(table, hints)
     codes = _Codes(table, columns, given_codes, search="none" not in choices.missing and table.array is None)
-    found = roles.assign_roles(columns, excluded)
-    by_roles = not named and table.array is None
-    if by_roles:
-        features = [column for column, role in found.items() if role is None]
+    by_name = {column.name: column for column in columns}
+    wishes.set_orders(by_name, choices.order)
+    found = chosen = roles.assign_roles(columns, apart)
+    if by_roles := not named and table.array is None:
+        wished = {*geo, *ordered, *resolve(list(choices.importance), table.names, "importance")}
+        found = {column: None if column.name in wished else role for column, role in found.items()}
+        chosen = choose_features(found, with_categories=everything or (False if choices.scale == "rows" else None))
+        features = [column for column, role in chosen.items() if role is None]
     else:
-        by_name = {column.name: column for column in columns}
-        features = [by_name[name] for name in named or by_name if name not in excluded]
+        features = [by_name[name] for name in dict.fromkeys([*(named or by_name), *geo]) if name not in apart]
     if not features:
-        raise _no_features(table, found)
+        raise _no_features(table, chosen)
     for column in features:
         _check_feature(column)
-    used = set(features)
-    others = {column: role for column, role in found.items() if column not in used}
-    left_empty = [column for column, role in others.items() if by_roles and role in (roles.EMPTY, roles.MOSTLY_EMPTY)]
+    place = wishes.place_of(features, geo) if "none" not in choices.geo and (geo or not choices.scale) else []
+    features = [column for column in features if column not in place] + place
+    left_empty = [column for column, role in chosen.items() if by_roles and role in (roles.EMPTY, roles.MOSTLY_EMPTY)]
     decisions = note_numbers(table, features, totals) + codes.notes(features, left_empty)
+    decisions += note_roles(found, chosen) if by_roles else []
+    decisions += wishes.set_importance(features, choices.importance, count_copies_once=by_roles and not choices.scale)
+    plan = plan_around(table, columns, features, totals, choices, decisions)
+    return replace(plan, codes=codes.all, gaps=gaps, has_place=bool(place))
+
+
+def plan_around(
+    table: Table,
+    columns: list[Column],
+    features: list[Column],
+    totals: np.ndarray,
+    choices: Choices,
+    notes: list[Decision],
+) -> Plan:
+    """What becomes of the other columns, once the features are settled."""
+    by_name = {column.name: column for column in columns}
+    others = roles.assign_roles(columns, {*_set_apart(table, choices), *(column.name for column in features)})
+    described = resolve(choices.describe, table.names, "describe")
+    if absent := [
+        name for name in [*described, *resolve([choices.weight or ""], table.names, "weight")] if name not in by_name
+    ]:
+        raise ValueError(f"{absent[0]} is part of the array that the model takes whole")
+    weights, weight_notes = wishes.weights_of(by_name, choices.weight)
+    few = [column for column, role in others.items() if role in roles.DESCRIBING]
     return Plan(
         table,
         features,
-        describing=[
-            c for c, role in others.items() if role in roles.DESCRIBING and c.summary.n_distinct <= DESCRIBED_LEVELS
-        ],
+        describing=[column for column in few if column.summary.n_distinct <= DESCRIBED_LEVELS],
+        outcomes=[wishes.checked_outcome(by_name[name]) for name in described],
         texts=[column for column, role in others.items() if role in (roles.TEXT, roles.CATEGORIES)],
-        ids=ids,
-        codes=codes.all,
-        gaps=gaps,
+        ids=resolve(choices.id, table.names, "id"),
+        weights=weights,
         totals=totals,
-        decisions=decisions + (_note_roles(features, found) if by_roles else []),
+        decisions=notes + weight_notes,
     )

@@ -1,5 +1,6 @@
 """Learning a recipe from the features: what to log, what to fill gaps with, how to scale, and what to set aside."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from kentroid.messages import any_option, option
 from kentroid.tables.features.columns import MAX_LEVELS, Column
 from kentroid.tables.features.oddities import find_outliers, is_very_skewed, log_shift, logs_help, lone_limit, spread
+from kentroid.tables.features.places import to_degrees, to_sphere
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Recipe, Step, infinity_error
 from kentroid.tables.names import counted, listing, number_text, resolve
@@ -15,6 +17,7 @@ from kentroid.tables.result import Decision
 from kentroid.tables.scratch import blocks
 
 _FLAG_SCALE = 0.5  # The largest standard deviation that a flag can have.
+_RARE = 0.05
 
 
 def typical(sample: np.ndarray) -> tuple[float, float]:
@@ -29,7 +32,7 @@ def typical(sample: np.ndarray) -> tuple[float, float]:
 
 
 def _choose_logs(plan: Plan, choices: Choices, standardise: bool) -> tuple[list[Column], list[Decision]]:
-    numbers = [column for column in plan.features if column.kind == "number"]
+    numbers = [column for column in plan.features[: -2 if plan.has_place else None] if column.kind == "number"]
     named = resolve([item for item in choices.log if item != "none"], plan.table.names, "log")
     for name in set(named) - {column.name for column in numbers}:
         raise ValueError(f"cannot take logs of {name}, which is no numeric feature; add it with {option('columns')}")
@@ -37,10 +40,12 @@ def _choose_logs(plan: Plan, choices: Choices, standardise: bool) -> tuple[list[
     for column in logged:
         if (low := column.summary.low) < 0:
             raise ValueError(f"cannot take logs of {column.name}, which has negative values such as {number_text(low)}")
-    skewed = [column for column in numbers if column not in logged and is_very_skewed(column.sample)]
+    skewed = [
+        column for column in numbers if column not in logged and not column.is_flag and is_very_skewed(column.sample)
+    ]
     notes = [Decision(f"Took logs of {listing(named)}", option("log"))] if named else []
     # Whoever names the columns or keeps their units gets them as they are.
-    if standardise and not choices.log and not choices.columns:
+    if standardise and not choices.log and not choices.names_columns:
         leaning = [column for column in numbers if logs_help(column.sample, column.summary.low)]
         if set(leaning) & set(skewed):  # Columns of one kind are treated alike.
             logged, names = leaning, listing(column.name for column in leaning)
@@ -57,9 +62,9 @@ def _choose_logs(plan: Plan, choices: Choices, standardise: bool) -> tuple[list[
 def _begin_step(column: Column, plan: Plan, logged: bool) -> Step:
     if column.kind == "category" and len(column.levels) > MAX_LEVELS:
         raise ValueError(f"{column.name} is text with more than the limit of {MAX_LEVELS} different values")
-    width = len(column.levels) or column.width
-    step = Step(column.name, column.kind, [0.0] * width, [0.0] * width, [1.0] * width, column.decimal, column.unit)
-    step.levels, step.missing = column.levels, plan.codes[column]
+    width, kind = (1, "ordinal") if column.order else (len(column.levels) or column.width, column.kind)
+    step = Step(column.name, kind, [0.0] * width, [0.0] * width, [1.0] * width, column.decimal, column.unit)
+    step.levels, step.missing = column.order or column.levels, plan.codes[column]
     if column.kind != "category":
         step.middle, step.deviation = typical(column.sample)
     if logged:
@@ -72,15 +77,20 @@ def _outliers(step: Step, column: Column) -> tuple[np.ndarray, np.ndarray]:
     summary = column.summary
     if step.log_shift is None:
         return find_outliers(column.values, summary.sample, summary.count, summary.low, summary.high)
-    low, high = np.log(np.array([summary.low, summary.high]) + step.log_shift)
-    values = np.add(column.values, step.log_shift, out=column.scratch.temporary(len(column.values)))
-    return find_outliers(np.log(values, out=values), np.log(summary.sample + step.log_shift), summary.count, low, high)
+    values = column.scratch.temporary(len(column.values))
+    for rows in blocks(len(values)):
+        values[rows] = step.logged(column.values[rows])
+    low, high = step.logged(np.array([summary.low, summary.high]))
+    return find_outliers(values, np.sort(step.logged(summary.sample)), summary.count, low, high)
 
 
-def _set_aside(plan: Plan, steps: list[Step], keep: bool) -> tuple[list[int], list[Decision]]:
+def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], list[Decision]]:
+    """The lone outliers to keep out of the fit. A far place is no error, and a shape has no scale."""
+    steps = [] if recipe.by_rows else recipe.flat_steps
+    keep = keep or plan.table.array is not None
     lone: dict[int, str] = {}
     far: dict[int, str] = {}
-    numbers = [(step, column) for step, column in zip(steps, plan.features, strict=True) if column.kind == "number"]
+    numbers = [(step, column) for step, column in zip(steps, plan.features, strict=False) if column.kind == "number"]
     for (_, column), found in zip(
         numbers, plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows), strict=True
     ):
@@ -99,22 +109,24 @@ def _set_aside(plan: Plan, steps: list[Step], keep: bool) -> tuple[list[int], li
     return sorted(lone), notes
 
 
-def _moments(step: Step, column: Column, aside: list[int], rough: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's mean and standard deviation over all known values. `rough` is a sample, to keep sums small."""
-    start = np.array(step.fill)
-    unit = np.array([spread(values[np.isfinite(values)]) or 1.0 for values in rough.T])
+def _moments(
+    values_of: Callable[[slice], np.ndarray], plan: Plan, aside: list[int], start: np.ndarray, unit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and standard deviation over its known values. `start` and `unit` keep the sums small."""
     count, total, squares = np.zeros((3, len(start)))
-    for rows in blocks(len(column.values), len(start)):
-        block = (step.encode(column, rows) - start) / unit
+    for rows in blocks(plan.table.n_rows, len(start)):
+        block = (values_of(rows) - start) / unit
         block[[row - rows.start for row in aside if rows.start <= row < rows.stop]] = np.nan
         known = np.isfinite(block)
-        whole = known.all()
-        block = block if whole else np.where(known, block, 0)
-        count += len(block) if whole else known.sum(axis=0)
-        total += block.sum(axis=0)
-        squares += np.einsum("ij,ij->j", block, block)
-    mean = total / np.maximum(count, 1)
-    return start + unit * mean, unit * np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+        block = block if known.all() else np.where(known, block, 0)
+        weights = None if plan.weights is None else plan.weights[rows, None]
+        weighted = block if weights is None else block * weights
+        count += np.count_nonzero(known, axis=0) if weights is None else (known * weights).sum(axis=0)
+        total += weighted.sum(axis=0)
+        squares += np.einsum("ij,ij->j", weighted, block)
+    count[count == 0] = 1
+    mean = total / count
+    return start + unit * mean, unit * np.sqrt(np.maximum(squares / count - mean**2, 0))
 
 
 def _lone_values(column: Column) -> list[float]:
@@ -123,50 +135,104 @@ def _lone_values(column: Column) -> list[float]:
     return [value for value, count in (column.summary.lowest | column.summary.highest).items() if count <= most]
 
 
-def _finish_step(step: Step, column: Column, aside: list[int], standardise: bool) -> bool:
-    """Set the fill and the scale. Returns whether the column is a rare flag."""
+def _finish_step(step: Step, column: Column, plan: Plan, aside: list[int], standardise: bool) -> bool:
+    """Set the fill and the scale. Returns whether the column is a rare flag, or a category of nearly one level."""
     sample = column.sample
     if step.kind == "number" and aside:
         sample = sample[~np.isin(sample, np.intersect1d(column.values[aside], _lone_values(column)))]
-    rough = step.encode(replace(column, values=sample), slice(None)).astype(float)
-    known = [values[np.isfinite(values)] for values in rough.T]
-    average = np.median if step.kind == "number" else np.mean
+    known = [
+        values[np.isfinite(values)]
+        for values in step.encode(replace(column, values=sample), slice(None)).astype(float).T
+    ]
+    average = np.mean if step.kind in ("category", "vector") else np.median
     step.fill = [float(average(values)) if len(values) else 0.0 for values in known]
-    if not standardise or step.kind == "category":
-        return False
-    mean, sd = _moments(step, column, aside, rough)
-    rare = step.kind == "number" and 0 < min(mean[0], 1 - mean[0]) < 0.05 and set(np.unique(known[0])) <= {0, 1}
-    step.offset, step.scale = mean.tolist(), [_FLAG_SCALE] if rare else np.where(sd > 0, sd, 1.0).tolist()
-    return bool(rare)
+    scale, rare = np.ones(len(known)), False
+    if standardise:
+        unit = np.array([spread(values) or 1.0 for values in known])
+        mean, sd = _moments(lambda rows: step.encode(column, rows), plan, aside, np.array(step.fill), unit)
+        if step.kind == "category":  # Its levels together get the variance of one column.
+            rare = bool(mean.max() > 1 - _RARE)
+            scale[:] = np.sqrt(2) * _FLAG_SCALE if rare else np.sqrt(sd @ sd)
+        else:
+            rare = column.is_flag and bool(0 < min(mean[0], 1 - mean[0]) < _RARE)
+            step.offset, scale[:] = mean.tolist(), _FLAG_SCALE if rare else sd
+    step.scale = (np.where(scale > 0, scale, 1.0) / np.sqrt(column.importance)).tolist()
+    return rare
 
 
-def learn_recipe(plan: Plan, choices: Choices) -> tuple[Recipe, list[int], list[Decision]]:
-    """The recipe, the lone outliers to keep out of the fit, and the decisions."""
+def _place_scale(steps: list[Step], plan: Plan, aside: list[int], standardise: bool) -> float:
+    """Set the fill of a position. Returns the radius of a sphere on which it varies as one column does."""
+    north, east = plan.features[-2:]
+
+    def positions(rows: slice) -> np.ndarray:
+        return to_sphere(np.c_[north.values[rows], east.values[rows]])
+
+    start = to_sphere(np.array([steps[0].middle, steps[1].middle]))
+    mean, sd = _moments(positions, plan, aside, start, np.ones(3))
+    for step, degrees in zip(steps, to_degrees(mean), strict=True):
+        step.fill, step.deviation = [float(degrees)], 0.0  # Rows from elsewhere are no change of units.
+    importance = max(north.importance, east.importance, key=lambda own: own != 1)
+    return float(np.sqrt(importance / (sd @ sd or 1.0))) if standardise else 1.0
+
+
+def learn_recipe(plan: Plan, choices: Choices) -> tuple[Recipe, list[int], list[Decision], list[Decision]]:
+    """The recipe, the lone outliers to keep out of the fit, the decisions, and those about outliers."""
     for column in plan.features:
         if column.kind == "number" and np.isinf([column.summary.low, column.summary.high]).any():
             raise infinity_error(column.name, int(np.flatnonzero(np.isinf(column.values))[0]))
+    by_rows = choices.scale == "rows"
+    if by_rows and (
+        plan.has_place or any(column.levels for column in plan.features) or sum(c.width for c in plan.features) < 3
+    ):
+        raise ValueError(f"{option('scale', 'rows')} needs three or more features, all of them measurements")
     standardise = choices.scale == "standard" or (choices.scale is None and plan.table.array is None)
     logged, notes = _choose_logs(plan, choices, standardise)
     steps = [_begin_step(column, plan, column in logged) for column in plan.features]
-    aside, outlier_notes = _set_aside(plan, steps, choices.keep_outliers or plan.table.array is not None)
+    small = ("f2", "f4", "u1", "i1", "b1")
+    recipe = Recipe(
+        steps,
+        plan.gaps,
+        single=all(column.kind == "vector" and column.values.dtype.str[1:] in small for column in plan.features),
+        skips_gaps=choices.gaps != "median",
+        by_rows=by_rows,
+        place_scale=1.0 if plan.has_place else None,
+        on_globe=plan.has_place and len(steps) == 2,
+    )
+    aside, outlier_notes = set_aside(plan, recipe, keep=choices.keep_outliers)
 
     def finish(position: int) -> bool:
         step, column = steps[position], plan.features[position]
-        return _finish_step(step, column, aside, choices.scale == "standard" if step.kind == "vector" else standardise)
+        return _finish_step(
+            step, column, plan, aside, choices.scale == "standard" if step.kind == "vector" else standardise
+        )
 
-    are_rare = plan.table.scratch.each_column(finish, range(len(steps)), plan.table.n_rows)
-    if rare := [step.name for step, is_rare in zip(steps, are_rare, strict=True) if is_rare]:
+    are_rare = plan.table.scratch.each_column(finish, range(len(recipe.flat_steps)), plan.table.n_rows)
+    if plan.has_place:
+        recipe = replace(recipe, place_scale=_place_scale(steps[-2:], plan, aside, not recipe.on_globe))
+    rare = [step.name for step, is_rare in zip(steps, are_rare, strict=False) if is_rare]
+    return recipe, aside, notes + _note_scaling(recipe, rare, standardise), outlier_notes
+
+
+def _note_scaling(recipe: Recipe, rare: list[str], standardise: bool) -> list[Decision]:
+    notes = []
+    if rare:
         notes.append(
             Decision(f"Scaled rare flags like common ones, lest they decide alone: {listing(rare)}", option("exclude"))
         )
-    if named := [step.name for step in steps if step.kind == "category"]:
-        notes.append(Decision(f"Gave each level a 0/1 feature in {listing(named)}", option("exclude")))
-    if any(any(step.offset) or set(step.scale) != {1} for step in steps):
+    if named := [step.name for step in recipe.steps if step.kind == "category"]:
+        notes.append(Decision(f"Gave each level a 0/1 feature in {listing(named)}", option("order")))
+    by_order: dict[str, list[str]] = {}
+    for step in recipe.steps:
+        if step.kind == "ordinal":
+            by_order.setdefault(" < ".join(step.levels), []).append(step.name)
+    notes += [Decision(f"Ranked {order} in {listing(names)}", option("order")) for order, names in by_order.items()]
+    if recipe.place_scale:
+        text = f"Took {recipe.steps[-2].name} and {recipe.steps[-1].name} for one position on the globe"
+        notes.append(Decision(text + ", so distances are in kilometres" * recipe.on_globe, option("geo", "none")))
+    if recipe.by_rows:
+        notes.append(Decision("Standardised each row by itself, so that only its shape counts", option("scale")))
+    elif any(any(step.offset) or (standardise and step.levels) for step in recipe.steps):
         notes.append(Decision("Standardised the features, so that their units do not matter", option("scale", "none")))
-    else:
+    elif not recipe.on_globe:
         notes.append(Decision("Left the features unscaled", option("scale", "standard")))
-    single = all(
-        column.kind == "vector" and column.values.dtype.str[1:] in ("f2", "f4", "u1", "i1", "b1")
-        for column in plan.features
-    )
-    return Recipe(steps, plan.gaps, single), aside, notes + outlier_notes
+    return notes

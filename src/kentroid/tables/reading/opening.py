@@ -1,5 +1,6 @@
 """The one dispatch from a path, a stream, a data frame or an array to a `Table`. Content decides, not the name."""
 
+import errno
 import os
 import re
 import sys
@@ -56,8 +57,11 @@ def open_table(source: Any, reading: Reading, scratch: Scratch) -> Table:
         else:
             name = os.fsencode(user_path(source).absolute().name).decode("utf-8", "replace")
             table = _open_path(source, name, reading, scratch)
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):  # The machine's fault, not the file's.
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (
+            None,
+            errno.EINVAL,
+        ):  # The machine's fault, not the file's.
             raise
         raise ValueError(f"cannot read {name}: {str(error).splitlines()[0][:300]}") from error
     if not table.n_rows:

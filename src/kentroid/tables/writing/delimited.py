@@ -29,8 +29,8 @@ def write(rows: Rows, file: IO[bytes], suffix: str, decimal: str) -> None:
         return _not_formulas(as_text(cells)) if guarded and not arrow.is_number(cells.type) else as_text(cells)
 
     def lines(batch: Batch) -> memoryview:
-        cluster, distance, *filled = map(as_text, batch.added)
-        added = [cluster, arrow.translated(distance, b".", decimal.encode()), *filled]
+        added = [_not_formulas(cells) if arrow.is_text(cells.type) else as_text(cells) for cells in batch.added]
+        added[1] = arrow.translated(added[1], b".", decimal.encode())  # The distance.
         return _lines([*map(own_text, batch.own), *added], style)
 
     encode = codecs.getincrementalencoder(style.encoding)().encode

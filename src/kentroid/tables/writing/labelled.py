@@ -1,15 +1,16 @@
 """A table with what was found for each of its rows, and the one dispatch from a file's name to its writer."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from kentroid.files import PathLike, open_output
-from kentroid.tables.arrow import from_numpy
+from kentroid.tables.arrow import from_numpy, text_array
 from kentroid.tables.names import unused_name
 from kentroid.tables.table import Table
 from kentroid.tables.writing import delimited, objects, parquet, workbook
@@ -17,6 +18,8 @@ from kentroid.tables.writing.rows import Batch, Rows
 
 _UNWRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".zip", ".npz", ".feather", ".arrow", ".pkl", ".bz2", ".xz", ".zst"}
 _UNWRITTEN |= {".arff", ".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt", ".libsvm", ".svm", ".h5", ".hdf5"}
+
+Added = Callable[[slice], pa.Array]  # Gives some rows of a new column.
 
 
 def _suffix(path: PathLike) -> str:
@@ -35,6 +38,8 @@ class Labelled:
     distances: np.ndarray
     filled: np.ndarray
     decimal: str = "."
+    names: list[str] | None = None  # Of the clusters, if the output is to have them.
+    unusual: dict[int, str] | None = None  # If asked for: those rows in order, each with the feature most to blame.
 
     def write(self, path: PathLike) -> None:
         """The suffix chooses the format. Anything unknown is text, saved as the input was."""
@@ -47,9 +52,8 @@ class Labelled:
                 self._write(file, _suffix(path))
 
     def _write(self, file: Any, suffix: str) -> None:
-        wanted = ["cluster", "distance", "filled"][: 3 if self.filled.any() else 2]
-        added = [unused_name(column, self.table.names) for column in wanted]
-        rows = Rows(self.table, added, self._batches(len(added)))
+        added = self._added_columns()
+        rows = Rows(self.table, [unused_name(column, self.table.names) for column in added], self._batches(added))
         if suffix == ".npy":
             np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(self.labels))
             file.write(np.ascontiguousarray(self.labels).data)
@@ -62,15 +66,30 @@ class Labelled:
         else:
             delimited.write(rows, file, suffix, self.decimal)
 
-    def _batches(self, n_added: int) -> Iterator[Batch]:
+    def _added_columns(self) -> dict[str, Added]:
+        def of_labelled(values: np.ndarray, rows: slice) -> pa.Array:
+            return from_numpy(values, self.labels[rows] >= 0)
+
+        added: dict[str, Added] = {
+            "cluster": lambda rows: of_labelled(self.labels[rows], rows),
+            "distance": lambda rows: of_labelled(self.distances[rows], rows),
+        }
+        if self.filled.any():
+            added["filled"] = lambda rows: from_numpy(self.filled[rows].astype(np.int32))
+        if self.names is not None:
+            names = text_array(self.names)
+            added["name"] = lambda rows: names.take(added["cluster"](rows))
+        if self.unusual is not None:
+            places = np.full(len(self.labels), -1, np.int32)
+            places[list(self.unusual)] = np.arange(len(self.unusual))
+            blamed = text_array([*self.unusual.values(), ""])
+            added["unusual"] = lambda rows: of_labelled((places[rows] >= 0).astype(np.int32), rows)
+            added["unusual_feature"] = lambda rows: blamed.take(from_numpy(places[rows], places[rows] >= 0))
+        return added
+
+    def _batches(self, added: dict[str, Added]) -> Iterator[Batch]:
         start = 0
         for batch in self.table.batches():
             rows = slice(start, start + len(batch))
             start = rows.stop
-            labelled = self.labels[rows] >= 0
-            found = [
-                from_numpy(self.labels[rows], labelled),
-                from_numpy(self.distances[rows], labelled),
-                from_numpy(self.filled[rows].astype(np.int32)),
-            ]
-            yield Batch(rows, batch.columns, found[:n_added])
+            yield Batch(rows, batch.columns, [column(rows) for column in added.values()])

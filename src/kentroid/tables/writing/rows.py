@@ -11,7 +11,7 @@ from kentroid.tables.table import Table
 class Batch(NamedTuple):
     rows: slice
     own: list[pa.Array]  # The table's columns.
-    added: list[pa.Array]  # The cluster, the distance, and perhaps whether a gap was filled.
+    added: list[pa.Array]  # The cluster, the distance, and any others that Kentroid adds.
 
 
 class Rows(NamedTuple):

@@ -1,0 +1,77 @@
+"""From a table's columns to their rows' labels, for a fit and for a prediction alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kentroid.tables.features.columns import Column
+from kentroid.tables.features.recipe import Prepared, Recipe
+from kentroid.tables.model import TableModel
+from kentroid.tables.scratch import find_rows
+from kentroid.tables.table import Table
+from kentroid.tables.unusual import find_unusual
+from kentroid.tables.writing.labelled import Labelled
+from kentroid.workflow.engine import Engine
+from kentroid.workflow.gaps import Gaps
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """For each prepared row."""
+
+    labels: np.ndarray
+    squared_distances: np.ndarray
+
+
+def prepare(
+    table: Table, columns: list[Column], recipe: Recipe, without: Sequence[int] = ()
+) -> tuple[Prepared, Gaps | None]:
+    """The scaled rows, and their gaps if the recipe leaves any."""
+    prepared = recipe.prepare(columns, table.scratch, without)
+    if not len(prepared.rows):
+        raise ValueError(f"{table.name} has no rows with measurements")
+    if not (recipe.skips_gaps and prepared.filled.any()):
+        return prepared, None
+    rows = find_rows(prepared.rows, prepared.filled.take)
+    return prepared, Gaps(prepared.scaled, rows, table.scratch) if len(rows) else None
+
+
+def nearest(prepared: Prepared, gaps: Gaps | None, centers: np.ndarray, engine: Engine) -> Nearest:
+    if gaps:
+        gaps.fill_from_centers(centers)
+    return Nearest(*engine.label(prepared.scaled, centers))
+
+
+def labelled(table: Table, columns: list[Column], model: TableModel, prepared: Prepared, found: Nearest) -> Labelled:
+    """Spread the prepared rows' results over all rows. Their squared distances are overwritten."""
+    n_rows = len(prepared.filled)
+    labels, distances = found.labels, model.recipe.to_distances(found.squared_distances)
+    if len(prepared.rows) < n_rows:
+        own = labels, distances
+        labels, distances = table.scratch.array((n_rows,), np.int32), table.scratch.array((n_rows,))
+        labels[:], distances[:] = -1, np.nan
+        labels[prepared.rows], distances[prepared.rows] = own
+    commas = any(column.has_decimal_commas for column in columns)
+    return Labelled(table, labels, distances, prepared.filled, "," if commas else ".")
+
+
+def rows_of(columns: list[Column], rows: Sequence[int] | np.ndarray) -> list[Column]:
+    return [replace(column, values=column.values[rows]) for column in columns]
+
+
+def with_extras(
+    result: Labelled, columns: list[Column], model: TableModel, engine: Engine, *, unusual: bool
+) -> Labelled:
+    """With the clusters' names if the user gave them, and the unusual rows if asked for."""
+    result = replace(result, names=model.names if model.named_by_user else None)
+    if not unusual:
+        return result
+    rows = find_unusual(model, result.labels, result.distances)
+    blamed: list[str] = []
+    if len(rows):
+        scaled = engine.as_seen(
+            model.recipe.prepare(rows_of(columns, rows), result.table.scratch).scaled, result.table.scratch
+        )
+        blamed = model.recipe.most_distant_columns(scaled, model.centers[result.labels[rows]])
+    return replace(result, unusual=dict(zip(rows.tolist(), blamed, strict=True)))
