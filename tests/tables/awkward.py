@@ -149,7 +149,7 @@ def check_round_trip(seed, folder):
         writer(path, table.header, rows, separator, rng)
         text_options = {"encoding": "utf-8"} if writer in (save_with_pandas, save_with_polars) else {}
         with mock.patch.object(body, "batch_bytes", return_value=rng.choice([300, 1 << 22])):
-            result = cluster_table(path, 2, log="none", keep_outliers=True, **text_options)
+            result = cluster_table(path, 2, log="none", gaps="median", keep_outliers=True, **text_options)
         assert result.cells(range(len(rows))) == rows
         assert [row[: len(table.header)] for row in written_cells(result, folder, writer, separator)] == [
             table.header,

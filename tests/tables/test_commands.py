@@ -93,7 +93,7 @@ def test_standard_input_is_read_without_scikit_learn_and_leaves_no_scratch(pengu
         ("", [], "empty"),
         ("\n \n", [], "empty"),
         ("a,b\n", [], "no rows"),
-        ("a,b\nx,y\nz,w\n", [], "no numeric column"),
+        ("a,b\nx,y\nz,w\nu,v\n", [], "no numeric column"),
         ("a,b\n1.5,2\n3,7\n", ["-k", 3], "only 2 usable rows"),
         ("a,b\n1.5,2\n3,7\n", ["-k", 0], "at least 1"),
         ("a,b\n1.5,2\n3,-inf\n4,5\n", ["-k", 2], "b is infinite in row 2"),

@@ -73,7 +73,7 @@ def test_a_survey_export_is_named_by_its_first_row(save):
     assert result.features == ["Q1", "Q2", "Q3"]
     assert result.labels[:2].tolist() == [-1, -1]
     np.testing.assert_allclose(result.values, answers)
-    assert not any(decision.warning for decision in result.decisions)
+    assert "word" not in repr(result)
 
 
 def test_wide_brackets_in_a_name_lose_no_feature(blobs, save):

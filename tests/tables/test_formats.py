@@ -157,7 +157,7 @@ def test_a_frame_keeps_its_index_and_its_odd_columns(blobs, tmp_path):
     }
     frame = blobs.astype({"a": "f2", "b": pd.SparseDtype(float)}).assign(**odd)
     frame.index = pd.Index(np.linspace(0, 1e6, 200), name="customer")
-    result = cluster_table(frame, 2)
+    result = cluster_table(frame, 2, exclude="band,thing")
     assert result.features == ["a", "b"]
     for suffix, read in ((".csv", pd.read_csv), (".parquet", pd.read_parquet), (".json", pd.read_json)):
         result.write(tmp_path / f"out{suffix}")

@@ -166,7 +166,9 @@ def test_a_wide_table_is_read_like_a_narrow_one(save):
     values = np.random.default_rng(0).normal(5000, 100, size=(20, 60)).round(2)
     rows = [[f"{value:,}" if column % 2 else value for column, value in enumerate(row)] for row in values]
     rows[3][7], values[3, 7] = "oops", np.median(np.delete(values[:, 7], 3))
-    result = cluster_table(save([[f"gene{column}" for column in range(60)], *rows]), 2, keep_outliers=True)
+    result = cluster_table(
+        save([[f"gene{column}" for column in range(60)], *rows]), 2, keep_outliers=True, gaps="median"
+    )
     np.testing.assert_allclose(result.values, values)
 
 

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from kentroid.messages import option
 from kentroid.tables.cells import to_number
@@ -93,7 +93,10 @@ class _Row:
                 return self._column(step.features[place])
             if self._dialect == "sqlite":
                 return _call("JSON_EXTRACT", self._column(step.name), exp.Literal.string(f"$[{place}]"))
-            return exp.Bracket(this=self._column(step.name), expressions=[exp.Literal.number(place)])
+            first = Dialect.get_or_raise(self._dialect).INDEX_OFFSET
+            return exp.Bracket(
+                this=self._column(step.name), expressions=[exp.Literal.number(first + place)], offset=first
+            )
 
         value = self._measured(cell)
         for code in step.missing:
@@ -224,6 +227,15 @@ def _least(values: list[exp.Expression]) -> exp.Expression:
     return exp.Least(this=values[0], expressions=values[1:], ignore_nulls=False)
 
 
+def _argmin(values: list[exp.Expression], dialect: str) -> Value:
+    """The first on a tie. DuckDB and Spark would work out a CASE's subject again for each of its branches."""
+    copies = [value.copy() for value in values]
+    if dialect not in ("duckdb", "spark"):
+        return _case(_least(copies), [(value, exp.Literal.number(place)) for place, value in enumerate(values)])
+    position = _call("ARRAY_POSITION", exp.Array(expressions=values), _least(copies))
+    return exp.Sub(this=position, expression=exp.Literal.number(1))
+
+
 def to_sql(model: TableModel, dialect: str, table: str) -> str:
     """`table` is a name such as shop.orders. Its parts are taken as written, with or without quotes."""
     if dialect.lower() not in DIALECTS:
@@ -244,8 +256,7 @@ def to_sql(model: TableModel, dialect: str, table: str) -> str:
             exp.column(added["cluster"].copy(), _LABELLED), [(exp.Literal.number(j), values[j]) for j in clusters]
         )
 
-    squares = [inner.squared_distance(center) for center in model.centers]
-    nearest = _case(_least([own.copy() for own in squares]), [(squares[j], exp.Literal.number(j)) for j in clusters])
+    nearest = _argmin([inner.squared_distance(center) for center in model.centers], dialect)
     cluster = _case(None, [(inner.is_empty(), exp.Null())], nearest)
     labelled = exp.Select(expressions=[_all_of(_SOURCE), exp.Alias(this=cluster, alias=added["cluster"])])
     labelled = labelled.from_(_table(table), copy=False)

@@ -7,12 +7,12 @@ _SCALES = [
     "never, almost never, very rarely, rarely, seldom, occasionally, sometimes, often, frequently, usually,"
     " very often, most of the time, almost always, always",
     "never, yearly, quarterly, monthly, fortnightly, weekly, daily",
-    "terrible, awful, very bad, very poor, bad, poor, below average, fair, ok, okay, neutral, average, above average,"
-    " good, very good, great, excellent, outstanding",
+    "terrible, awful, very bad, very poor, bad, poor, below average, fair, ok, okay, neutral, average,"
+    " above average, good, very good, great, excellent, outstanding",
     "none, very low, low, mild, med, mid, middle, medium, moderate, normal, average, high, severe, very high, critical",
     "xs, s, small, m, med, medium, l, large, big, xl, extra large, xxl",
-    "none, not at all, very little, a little, slightly, some, somewhat, moderately, quite a bit, very, a lot, very much,"
-    " a great deal, extremely",
+    "none, not at all, very little, a little, slightly, some, somewhat, moderately, quite a bit, very, a lot,"
+    " very much, a great deal, extremely",
     "much worse, worse, same, about the same, better, much better",
 ]
 _STRENGTHS = {"slightly": 1, "a little": 1, "somewhat": 2, "tend to": 2, "fairly": 2, "moderately": 2, "rather": 2}

@@ -32,7 +32,8 @@ def parquet_batches(reader: Any) -> Iterator[pa.RecordBatch]:
     footer = reader.metadata
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
     row_bytes = max([8 * footer.num_columns, *(group.total_byte_size // max(group.num_rows, 1) for group in groups)])
-    return reader.iter_batches(max(1, batch_bytes(footer.num_columns) // max(row_bytes, 1)), use_threads=False)
+    n_rows = max(1, batch_bytes(footer.num_columns) // max(row_bytes, 1))
+    return map(_validated, reader.iter_batches(n_rows, use_threads=False))
 
 
 def open_parquet(file: IO[bytes], name: str, scratch: Scratch) -> Table:
@@ -51,7 +52,7 @@ def open_feather(file: IO[bytes], name: str, scratch: Scratch) -> Table:
 
 
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch.validate(full=True)  # The reader trusts the file's offsets.
+    batch.validate(full=True)  # The readers trust a file's offsets and its text.
     return batch
 
 
