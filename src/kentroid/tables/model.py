@@ -57,7 +57,7 @@ class TableModel:
 
         `dialect` is "duckdb", "postgres", "sqlite", "bigquery", "snowflake" or "spark".
         """
-        from kentroid.tables.sql import to_sql
+        from kentroid.tables.sql.query import to_sql
 
         return to_sql(self, dialect, table)
 
