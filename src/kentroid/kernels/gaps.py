@@ -6,18 +6,24 @@ from kentroid.kernels.jit import F64, I32, F64Table, kernel
 
 
 @kernel
-def nearest_by_measured(rows: F64Table, centers_by_feature: F64Table, sums: F64, labels: I32) -> None:
-    """A gap is NaN. `sums` is room for one row's squared distances. The lowest centre wins a tie."""
+def complete_from_nearest(rows: F64Table, centers_by_feature: F64Table, sums: F64, labels: I32, out: F64Table) -> None:
+    """Each row's nearest centre, the lowest on a tie, and the row with that centre's values in place of its NaN.
+
+    `sums` is room for one row's squared distances. Gaps fall at random, so nothing here branches on them.
+    """
+    k, n_features = len(sums), rows.shape[1]
     for i in range(len(labels)):
-        for j in range(len(sums)):
+        for j in range(k):
             sums[j] = 0.0
-        for feature in range(rows.shape[1]):
+        for feature in range(n_features):
             value = rows[i, feature]
-            if not np.isnan(value):
-                for j in range(len(sums)):
-                    sums[j] += (value - centers_by_feature[feature, j]) ** 2
-        best = 0
-        for j in range(1, len(sums)):
-            if sums[j] < sums[best]:
-                best = j
+            for j in range(k):
+                sums[j] += np.fmax((value - centers_by_feature[feature, j]) ** 2, 0.0)  # NaN gives 0.
+        best, least = 0, sums[0]
+        for j in range(1, k):
+            best = j if sums[j] < least else best
+            least = min(sums[j], least)
         labels[i] = best
+        for feature in range(n_features):
+            value, own = rows[i, feature], centers_by_feature[feature, best]
+            out[i, feature] = own if np.isnan(value) else value

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.kernels.gaps import nearest_by_measured
+from kentroid.kernels.gaps import complete_from_nearest
 from kentroid.tables.features.columns import sample_rows
 from kentroid.tables.scratch import Scratch, blocks
 from kentroid.workflow.engine import Engine
@@ -38,8 +38,7 @@ class Gaps:
         """A row's nearest centre and its distance are then the same with all cells as with the measured ones."""
 
         def fill(part: slice) -> None:
-            measured = self._measured[part]
-            self.scaled[self._rows[part]] = np.where(np.isnan(measured), centers[_nearest(measured, centers)], measured)
+            self.scaled[self._rows[part]] = _completed(self._measured[part], centers)[0]
 
         self._scratch.each(fill, self._blocks)
 
@@ -49,21 +48,24 @@ class Gaps:
         One value for all gaps would make a cluster of its own, and the centres' values would make peaks of density.
         """
         centers = _donor_classes(self.sample, engine, k, self._scratch)
-        classes, rng = _nearest(self.sample, centers), np.random.default_rng(engine.seed)
+        classes = _completed(self.sample, centers)[1]
         order = classes.argsort(kind="stable")
         donors = [order[~np.isnan(values[order])] for values in self.sample.T]
         bounds = [classes[own].searchsorted(np.arange(len(centers) + 1)) for own in donors]
-        for part in self._blocks:
-            block = self._measured[part].copy()
-            labels = _nearest(block, centers)
-            draws = rng.random(len(block))  # One for the row, so that a category's features come from one donor.
-            for feature in np.flatnonzero(np.isnan(block).any(axis=0)):
-                rows = np.flatnonzero(np.isnan(block[:, feature]))
-                first, end = bounds[feature][labels[rows]], bounds[feature][labels[rows] + 1]
-                chosen = (first + draws[rows] * (end - first)).astype(int)
-                block[rows, feature] = centers[labels[rows], feature]
-                block[rows[end > first], feature] = self.sample[donors[feature][chosen[end > first]], feature]
+
+        def fill(part: slice) -> None:
+            measured = self._measured[part]
+            block, labels = _completed(measured, centers)  # A class that has no donor gives its centre's value.
+            # One draw for a row, so that a category's features come from one donor.
+            draws = np.random.default_rng([engine.seed, part.start]).random(len(block))
+            for feature, missing in enumerate(np.isnan(measured).T):
+                first, counts = bounds[feature], np.diff(bounds[feature])
+                rows = np.flatnonzero(missing & (counts[labels] > 0))
+                chosen = first[labels[rows]] + (draws[rows] * counts[labels[rows]]).astype(int)
+                block[rows, feature] = self.sample[donors[feature][chosen], feature]
             self.scaled[self._rows[part]] = block
+
+        self._scratch.each(fill, self._blocks)
 
     def settle(
         self, centers: np.ndarray, engine: Engine, weights: np.ndarray | None, n_rounds: int = _MOST_ROUNDS
@@ -85,10 +87,11 @@ def _plain(engine: Engine) -> Engine:
     return Engine(seed=engine.seed, n_threads=engine.n_threads, memory_limit=engine.memory_limit, device=engine.device)
 
 
-def _nearest(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    labels = np.empty(len(rows), np.int32)
-    nearest_by_measured(rows, np.ascontiguousarray(centers.T, np.float64), np.empty(len(centers)), labels)
-    return labels
+def _completed(rows: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with their nearest centres' values in their gaps, and their labels."""
+    out, labels = np.empty_like(rows), np.empty(len(rows), np.int32)
+    complete_from_nearest(rows, np.ascontiguousarray(centers.T, np.float64), np.empty(len(centers)), labels, out)
+    return out, labels
 
 
 def _donor_classes(sample: np.ndarray, engine: Engine, k: int, scratch: Scratch) -> np.ndarray:

@@ -67,12 +67,13 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
         )
     progress("Settling the rows with gaps")
     centers, settled = gaps.settle(centers, engine, weights)
-    own = nearest(prepared, gaps, centers, engine)
+    own = Nearest(*engine.label(prepared.scaled, centers))
     was_by_size = (
         isinstance(engine.init, str) and not engine.record and np.all(np.diff(outcome.clustering.weights) <= 0)
     )
-    if was_by_size:
-        centers = centers[np.argsort(-np.bincount(own.labels, weights, len(centers)), kind="stable")]
+    order = np.argsort(-np.bincount(own.labels, weights, len(centers)), kind="stable")
+    if was_by_size and np.any(np.diff(order) < 0):
+        centers = centers[order]
         own = nearest(prepared, gaps, centers, engine)
     return TableFit(prepared, centers, own, converged and settled, outcome, aside, [])
 

@@ -116,6 +116,7 @@ def _read_plain_numbers(column: Column, text: pa.ChunkedArray) -> bool:
     values, proven, has_points = None, False, False
     for rows, chunk in chunks_of(text):
         try:
+            arrow.to_numpy(chunk[:20], np.float64)  # A cast that fails goes through all its cells, and slowly.
             numbers = arrow.to_numpy(chunk, np.float64, np.nan)
         except pa.ArrowInvalid:
             return False

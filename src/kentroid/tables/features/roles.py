@@ -41,7 +41,11 @@ _GLUED_ID = "(cust|customer|user|client|order|product|item|patient|store|student
 _ID_NAMES = {"index", "row", "rownames", "obs", "record", "serial", "sn", "sno", "subject", "participant", "case"}
 _DATE_WORDS = {"date", "datum", "datetime", "timestamp", "dt", "fecha", "дата", "日期"}
 # The parts of a date, each with the range that its values keep to.
-_CALENDAR = dict.fromkeys(["year", "yr", "jahr", "год", "年份"], (0, 2100)) | {"month": (0, 12), "mnth": (0, 12)}
+_CALENDAR = dict.fromkeys(["year", "yr", "jahr", "год", "年份"], (0, 2100)) | {
+    "month": (0, 12),
+    "mnth": (0, 12),
+    "mon": (0, 12),
+}
 _CALENDAR |= {"day": (0, 366), "weekday": (0, 7), "week": (0, 53), "quarter": (1, 4), "qtr": (1, 4), "hour": (0, 24)}
 _CALENDAR_LINKS = {"of", "the", "in"}
 _OUTCOME_WORDS = {"class", "label", "target", "outcome", "churn", "churned", "survived", "attrition", "exited"}
@@ -137,13 +141,20 @@ def _shares_a_scale(column: Column, columns: list[Column]) -> bool:
 
 
 def may_be_codes(features: list[Column]) -> list[Column]:
-    """Consecutive integers from 0 or 1 may be counts, ratings, categories or the numbers of groups."""
-    coded = [column for column in features if column.summary.is_consecutive]
-    coded = [column for column in coded if 2 < column.summary.n_distinct <= column.summary.count // 2]
-    coded = [column for column in coded if column.summary.n_distinct <= DESCRIBED_LEVELS or column.position < 3]
-    coded = [column for column in coded if not {"num", *AMOUNT_WORDS} & set(name_words(column.name))]
-    on_scale = Counter((column.summary.low, column.summary.high) for column in coded)
-    return [column for column in coded if on_scale[column.summary.low, column.summary.high] < 3]
+    """Integers that values cannot tell from codes: a few consecutive ones, or the numbers of groups."""
+
+    def is_doubtful(column: Column) -> bool:
+        summary, words = column.summary, name_words(column.name)
+        if not summary.whole or summary.low < 0 or {"num", *AMOUNT_WORDS} & set(words):
+            return False
+        if summary.n_distinct <= DESCRIBED_LEVELS:
+            return summary.is_consecutive and 2 < summary.n_distinct <= summary.count // 2
+        fills_range = summary.low <= 3 and 2 * summary.n_distinct > summary.high
+        return (column.position < 3 and fills_range) or column.name.lower().endswith("id")  # Such as schid, or paid.
+
+    doubtful = list(filter(is_doubtful, features))
+    on_scale = Counter((column.summary.low, column.summary.high) for column in doubtful)
+    return [column for column in doubtful if on_scale[column.summary.low, column.summary.high] < 3]
 
 
 def varies(column: Column) -> bool:

@@ -24,6 +24,8 @@ _USUAL_SHARE = 0.9
 
 def holds_vectors(text: pa.ChunkedArray) -> bool:
     """Whether nearly every cell that is no gap starts like a vector."""
+    if not any(arrow.holds_any(chunk, "0123456789") for chunk in text.iterchunks()):
+        return False
     n_vectors = n_others = 0
     for chunk in text.iterchunks():
         found = _are_vectors(chunk)
