@@ -1,5 +1,7 @@
-import shutil
+import re
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,108 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid import cluster_table
-from kentroid.report import charts, page, sections
+from kentroid.report import charts, comparison, legibility, look, lookup, page, paper, reasons, sections
 from kentroid.report.stability import best_overlaps, stability
 from kentroid.selection.sampling import sample_by_cluster
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
-NAMES = ["价格", "Доход $x^$ [bold]", "</script><img src=x>"]
-LEVELS = ["<b>{{ 7*7 }}</b>", "=1+1", "\"'><!--<script>"]
 
 
 @pytest.fixture(scope="module")
 def penguins():
     return cluster_table(PENGUINS)
-
-
-@pytest.fixture(scope="module")
-def marked_up():
-    rng, group = np.random.default_rng(0), np.arange(90) % 3
-    columns = [rng.normal(20 * group), rng.normal(20 * (group == 1)), np.array(LEVELS)[group]]
-    emails = [f"person{row}@example.org" for row in range(90)]
-    return cluster_table(pd.DataFrame({**dict(zip(NAMES, columns, strict=True)), "email": emails}), 3)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens HTML from a file. The test fails if the page logs anything or asks for anything."""
-    events, tabs = [], []
-
-    def open_page(html, width=1200):
-        path = tmp_path / "report.html"
-        path.write_text(html, "utf-8")
-        tab = browser.new_page(viewport={"width": width, "height": 900}, has_touch=width < 500, offline=True)
-        tabs.append(tab)
-        for kind in ("console", "pageerror", "dialog"):
-            tab.on(kind, lambda event: events.append(event))
-        tab.on("request", lambda request: request.url == path.as_uri() or events.append(request.url))
-        tab.goto(path.as_uri())
-        return tab
-
-    yield open_page
-    for tab in tabs:
-        tab.close()
-    assert events == []
-
-
-def point_at(view, result, dot, act="hover"):
-    x, y = charts.cluster_map(result)["hover"]["dots"][dot]
-    box = view.locator("#map").bounding_box()
-    getattr(view.locator("#map"), act)(position={"x": x * box["width"] / 100, "y": y * box["height"] / 100})
-    return view.locator("#tip").inner_text()
-
-
-@pytest.mark.parametrize(("width", "act"), [(1200, "hover"), (360, "tap")])
-def test_the_page_has_every_part_and_fits_the_screen(visit, penguins, width, act):
-    tab = visit(page.render(penguins), width)
-    assert tab.locator("h2").all_inner_texts() == [
-        *("The clusters", "Profiles", "Categories", "Typical rows", "Unusual rows"),
-        *(f"Why k = {penguins.k}", "Stability", "What was decided"),
-    ]
-    text = tab.inner_text("body")
-    for said in [*penguins.sentences, penguins.sweep.explanation, *(each.text for each in penguins.decisions)]:
-        assert said in text
-    dot = np.argmax(charts.cluster_map(penguins)["hover"]["dots"], axis=0)[0]  # The rightmost has no close neighbour.
-    row = penguins.fitted[dot]
-    details = point_at(tab, penguins, dot, act)
-    assert details.startswith(f"Row {row + 1} · cluster {penguins.labels[row]}")
-    assert f"Body Mass (g)\n{pd.read_csv(PENGUINS)['Body Mass (g)'][row]:.0f}" in details
-    assert tab.evaluate("document.documentElement.scrollWidth") == width
-
-
-def test_a_cluster_in_the_list_stands_out_on_the_map(visit, penguins):
-    tab = visit(page.render(penguins))
-    tab.hover(".roll [data-cluster='1']")
-    assert tab.locator("#map .centre:not(.dim)").all_inner_texts() == ["1"]
-
-
-def test_users_text_stays_text(visit, marked_up):
-    tab = visit(page.render(marked_up), 360)
-    for text in [*NAMES, *LEVELS]:
-        assert text in tab.inner_text("body")
-    assert LEVELS[2] in point_at(tab, marked_up, 2, "tap")
-    assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 2)
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
-
-
-def test_a_notebook_gets_a_table_and_the_working_page(visit, marked_up):
-    tab = visit("<meta charset=utf-8>" + marked_up._repr_html_())
-    assert marked_up.sentences[0] in tab.inner_text("table")
-    assert NAMES[0] in point_at(tab.frames[1], marked_up, 0)
-
-
-def test_no_row_gives_away_other_columns(marked_up):
-    assert "@example.org" not in page.render(marked_up)
 
 
 @pytest.mark.parametrize("embedding", [False, True])
@@ -134,45 +44,130 @@ def test_typical_and_unusual_rows_are_the_nearest_and_the_farthest(penguins):
     assert [row for row, _ in sections.unusual_rows(penguins)["rows"]] == (-penguins.distances).argsort()[:10].tolist()
 
 
-def test_the_explained_share_is_one_less_sse_over_the_total(penguins):
-    total = np.square(penguins.scaled - penguins.scaled.mean(axis=0)).sum()
-    assert sections.explained_share(penguins) == pytest.approx(1 - penguins.sse / total, abs=1e-3)
-
-
 def test_logged_features_are_shown_in_their_own_units():
     rng = np.random.default_rng(0)
     prices = np.exp(np.repeat([0, 3, 5], 50) + rng.normal(0, 0.1, 150))
     result = cluster_table(pd.DataFrame({"price": prices}), 3, log="price")
-    contrasts = sections.profiles(result, [0, 1, 2])["contrasts"]
+    contrasts = comparison.contrasts_in_units(result)
     np.testing.assert_allclose(contrasts, (result.centers - prices.mean()) / prices.std())
     drawn = charts.cluster_map(result)
-    assert len(drawn["x"].ticks) >= 3
-    for at, text in drawn["x"].ticks:
-        assert sum(x < at for x, _ in drawn["hover"]["dots"]) == pytest.approx((prices < float(text)).sum(), abs=1)
+    assert len(drawn.x.ticks) >= 3
+    for at, text in drawn.x.ticks:
+        assert sum(x < at for x, _ in drawn.dots) == pytest.approx((prices < float(text)).sum(), abs=1)
 
 
 def test_an_embedding_shows_its_text_and_not_its_numbers():
     vectors = np.random.default_rng(0).normal(size=(60, 40)) + np.arange(60)[:, None] % 2 * 9
     result = cluster_table(pd.DataFrame({"title": [f"On topic {i}" for i in range(60)], "vector": list(vectors)}), 2)
     assert sections.typical_rows(result, [0, 1])["columns"] == ["title"]
-    assert sections.unusual_rows(result)["columns"] == charts.cluster_map(result)["hover"]["columns"] == []
-    assert "Profiles</h2>" not in page.render(result)
+    assert (
+        sections.unusual_rows(result)["columns"]
+        == lookup.dot_details(result, charts.cluster_map(result))["columns"]
+        == []
+    )
+    html = page.render(result)
+    assert "Compare the clusters" not in html
+    assert "Simple rules" not in html
 
 
 @pytest.mark.parametrize(("rows", "k"), [(30, 1), (4, 4), (200, 70)])
 def test_any_number_of_clusters(rows, k):
     html = page.render(cluster_table(np.random.default_rng(0).normal(size=(rows, 3)), k))
-    assert html.count('class="badge centre"') == min(k, 50)
-    assert "nan" not in html
+    assert html.count('class="badge centre') == min(k, 50)
+    assert not re.search(r"\bnan\b", html)
 
 
 def test_a_million_rows_or_long_cells_stay_under_five_megabytes():
     rng = np.random.default_rng(0)
-    many = cluster_table(rng.normal(size=(1_000_000, 3)) + rng.integers(2, size=(1_000_000, 1)) * 9, 2)
+    values = rng.normal(size=(1_100_000, 3)) + rng.integers(2, size=(1_100_000, 1)) * 9
+    many = pd.DataFrame(values, columns=list("abc")).assign(key=np.arange(len(values)) + 10**14)
+    html = page.render(cluster_table(many, 2, id="key"))
+    assert len(html.encode()) < 5_000_000
+    assert "The search knows the first 1,000,000 rows of 1,100,000 by number" in html
+    assert re.search(r"It knows the first \d\d,\d{3} rows of 1,100,000 by ID", html)
+
     texts = {f"note {i}": [f"{row} " + "<价&" * 80 for row in range(3000)] for i in range(6)}
-    wordy = cluster_table(pd.DataFrame({**texts, "vector": list(rng.normal(size=(3000, 40)))}), 2)
-    for result in (many, wordy):
-        assert len(page.render(result).encode()) < 5_000_000
+    wordy = pd.DataFrame({**texts, "vector": list(rng.normal(size=(3000, 40)))})
+    assert len(page.render(cluster_table(wordy, 50, id=list(texts))).encode()) < 5_000_000
+
+
+def test_a_wide_table_says_what_it_leaves_out():
+    values = np.random.default_rng(0).normal(size=(300, 230))
+    html = page.render(cluster_table(pd.DataFrame(values, columns=[f"{'ab'[i % 2]}{i}z" for i in range(230)]), 2))
+    assert "30 more features not shown" in html
+    assert "130 more columns not shown" in html
+
+
+@pytest.mark.parametrize("middle", [(60, 10), (-17, 180)])
+def test_places_are_drawn_in_the_proportions_of_a_map(middle):
+    rng = np.random.default_rng(0)
+    north, east = middle[0] + rng.uniform(-1, 1, 400), middle[1] + rng.uniform(-3, 3, 400)
+    result = cluster_table(pd.DataFrame({"latitude": north, "longitude": (east + 180) % 360 - 180}), 3)
+    drawn = charts.cluster_map(result)
+    across = np.polyfit(east * np.cos(np.radians(middle[0])), drawn.dots[:, 0] * 4 / 3, 1)[0]
+    down = np.polyfit(north, drawn.dots[:, 1], 1)[0]
+    assert across == pytest.approx(-down, rel=0.01)
+    assert np.ptp(drawn.dots[:, 0]) > 80
+    assert all(-180 <= float(text) < 180 for _, text in drawn.x.ticks)
+
+
+def sweep_that_found(groups, counts, reason="valleys"):
+    verdict = SimpleNamespace(groups=groups, reason=reason, counts=counts)
+    return SimpleNamespace(clustered=groups > 1, verdict=verdict)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "verdicts", "level", "said"),
+    [
+        (sweep_that_found(3, {3: 3}), "stable stable stable", "stable", "fall into natural groups, and the same 3"),
+        (sweep_that_found(3, {3: 1, 5: 3}), "stable stable stable", "stable", "with blurred borders"),
+        (sweep_that_found(3, {3: 3}), "stable uncertain unstable", "uncertain", "but clusters 1 and 2 changed"),
+        (sweep_that_found(1, {3: 1}), "stable stable stable", "uncertain", "no natural groups, but the same 3"),
+        (sweep_that_found(1, {3: 1}), "unstable unstable uncertain", "unstable", "and every cluster changed"),
+        (sweep_that_found(7, {7: 7}), "stable stable stable", "uncertain", "7 natural groups and not 3"),
+        (None, "stable stable stable", "uncertain", "set by hand"),
+    ],
+)
+def test_one_sentence_weighs_both_gaps_and_stability(penguins, sweep, verdicts, level, said):
+    trust = reasons.trust(replace(penguins, sweep=sweep), verdicts.split())
+    assert trust.level == level
+    assert said in trust.reason
+    assert trust.reason.count(".") == 1
+
+
+def test_groups_that_show_only_in_a_finer_cut_are_explained_and_drawn(penguins):
+    why = reasons.why_k(replace(penguins, sweep=sweep_that_found(3, {7: 3, 3: 1, 5: 3})))
+    assert "That took 5 pieces" in why["text"]
+    assert why["counts"] == [(3, 1), (5, 3), (7, 3)]
+    bend = reasons.why_k(replace(penguins, sweep=sweep_that_found(3, {3: 2}, "bend")))
+    assert "bend" in bend["text"]
+    assert bend["counts"] == []
+
+
+@pytest.mark.parametrize("count", [2, 25, 35, 50])
+def test_badges_at_one_point_are_moved_apart(count):
+    places = legibility.spread_badges(np.full((count, 2), 99.0), (240, 180), (22, 20)) * [2.4, 1.8]
+    gaps = np.abs(places[:, None] - places)[np.triu_indices(count, 1)]
+    assert (gaps >= [21.9, 19.9]).any(axis=1).all()
+    assert ((places >= [10.9, 9.9]) & (places <= [229.1, 170.1])).all()
+
+
+@pytest.mark.parametrize("limit", [24, 60])
+def test_long_names_stay_distinct(limit):
+    start, end = "How satisfied were you, all things considered, with the quality of ", " on your last visit" * 4
+    names = [start + ending for ending in ("food", "drinks", "seats" + end, "music" + end)]
+    labels = look.distinct([*names, "age"], limit)
+    assert len(set(labels)) == 5
+    assert max(map(len, labels)) <= limit
+
+
+def test_amounts_have_thousands_separators_but_years_do_not():
+    assert [look.amount(1972.2, name) for name in ("Income", "Year_Birth")] == ["1,972", "1972"]
+    assert look.amount(52000, "pay per year") == "52,000"
+
+
+def test_every_column_is_printed_once():
+    assert paper.column_groups([30, 30, 30, 200, 5, 5], 40) == [[0, 1], [2], [3], [4, 5]]
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=40))

@@ -1,6 +1,5 @@
 """The geometry of the page's two charts. Positions are percentages from the top left, so they fit any screen."""
 
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.report.look import number, one_line
+from kentroid.report.legibility import spread_badges
+from kentroid.report.look import amount, distinct, number
 from kentroid.report.projection import heaped, padded_limits, plane_for
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.result import TableResult
 
 _DOTS = 3000
-_HOVER_COLUMNS = 12
-_HOVER_BYTES = 1_200_000
+# As in page.css: the map's width over its height, and the least width in pixels of each layout of badges.
+_ASPECT = 4 / 3
+_WIDE, _NARROW = 500, 240
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,51 @@ class Axis:
         return [(float(self.percent(value)), text) for value, text in self.marks]
 
 
-def cluster_map(result: TableResult) -> dict[str, Any]:
-    """A sample of the rows on a plane, and what to say about each on hover."""
+@dataclass(frozen=True)
+class ClusterMap:
+    """A sample of the rows on a plane."""
+
+    x: Axis
+    y: Axis
+    place: Callable[[np.ndarray], np.ndarray]  # From scaled rows to the axes' own values.
+    rows: np.ndarray  # The table's rows that have a dot, counted from 0.
+    dots: np.ndarray  # (rows, 2)
+    centres: np.ndarray  # (k, 2)
+
+    def locate(self, scaled: np.ndarray) -> np.ndarray:
+        return _percents(self.x, self.y, self.place(scaled))
+
+
+def cluster_map(result: TableResult) -> ClusterMap:
     picked = sample_by_cluster(result.fitted_labels, _DOTS, np.random.default_rng(0))
-    rows, sample = result.fitted[picked], np.asarray(result.scaled[picked])
-    d = len(result.features)
-    plane = plane_for(result.scaled, None if result.embedding and d > 2 else result.features)
+    sample = np.asarray(result.scaled[picked])
+    x, y, place = (_on_the_globe if result.places else _on_a_plane)(result, sample)
+    points = place(sample)
+    if sample.shape[1] == 1:
+        points[:, 1] = heaped(points[:, 0])
+    centres = _percents(x, y, place(result.scaled_centers))
+    return ClusterMap(x, y, place, result.fitted[picked], _percents(x, y, points), centres)
+
+
+def map_marks(result: TableResult, drawn: ClusterMap, clusters: list[int]) -> dict[str, Any]:
+    """What to draw: each cluster's dots as a path, and its badge's place on a wide and on a narrow map."""
+    labels = result.labels[drawn.rows]
+    digits = max(2, len(str(result.k - 1)))
+    centres = drawn.centres[clusters]
+    narrow_field = (_NARROW, round(_NARROW / _ASPECT)) if result.places else (_NARROW, _NARROW)
+    return {
+        "dot_size": round(float(np.clip(130 / len(labels) ** 0.5, 4, 10)), 1),
+        "paths": ["".join(f"M{a:g} {b:g}h0" for a, b in drawn.dots[labels == j]) for j in range(result.k)],
+        "centres": centres.tolist(),
+        "wide": spread_badges(centres, (_WIDE, round(_WIDE / _ASPECT)), (14 + 9 * digits, 28)).tolist(),
+        "narrow": spread_badges(centres, narrow_field, (8 + 7 * digits, 20)).tolist(),
+    }
+
+
+def _on_a_plane(result: TableResult, sample: np.ndarray) -> tuple[Axis, Axis, Callable[[np.ndarray], np.ndarray]]:
+    d = sample.shape[1]
+    names = distinct(result.scaled_names, 24 if d > 2 else 60)  # The lengths at which the axes cut them.
+    plane = plane_for(result.scaled, None if result.embedding and d > 2 else names)
     points, centres = plane.place(sample), plane.place(result.scaled_centers)
     if d == 1:
         points[:, 1] = heaped(points[:, 0])
@@ -48,31 +88,43 @@ def cluster_map(result: TableResult) -> dict[str, Any]:
             return _round_marks(low, high)
         if axis >= d:
             return []
-        return _marks_in_units(low, high, lambda scaled: result.to_units(np.tile(scaled[:, None], d))[:, axis])
+        return _marks_in_units(
+            low, high, lambda scaled: result.to_units(np.tile(scaled[:, None], d))[:, axis], result.features[axis]
+        )
 
     (left, right), (bottom, top) = (padded_limits(points[:, axis], centres[:, axis]) for axis in range(2))
     x = Axis(plane.x_label, left, right, marks(0, left, right))
     y = Axis(plane.y_label, top, bottom, marks(1, bottom, top))
-    labels = result.labels[rows]
-    dots = np.c_[x.percent(points[:, 0]), y.percent(points[:, 1])]
-    columns, cells = _hover_cells(result, rows)
-    return {
-        "x": x,
-        "y": y,
-        "count": len(rows),
-        "projected": d > 2,
-        "dot_size": round(float(np.clip(130 / len(rows) ** 0.5, 4, 10)), 1),
-        "paths": ["".join(f"M{a:g} {b:g}h0" for a, b in dots[labels == j]) for j in range(result.k)],
-        "centres": np.c_[x.percent(centres[:, 0]), y.percent(centres[:, 1])].tolist(),
-        "hover": {
-            "dots": dots.tolist(),
-            "rows": (rows + 1).tolist(),
-            "labels": labels.tolist(),
-            "filled": result.filled[rows].astype(int).tolist(),
-            "columns": columns,
-            "cells": cells,
-        },
-    }
+    return x, y, plane.place
+
+
+def _on_the_globe(result: TableResult, sample: np.ndarray) -> tuple[Axis, Axis, Callable[[np.ndarray], np.ndarray]]:
+    """North is up, and in the middle of the map a kilometre is as long across as it is down."""
+    # The map is cut open where the rows leave most room, so that islands on both sides of 180° stay together.
+    longitudes = np.sort(result.to_units(sample)[:, 1])
+    gaps = np.diff(longitudes, prepend=longitudes[-1] - 360)
+    cut = longitudes[gaps.argmax()] - gaps.max() / 2
+
+    def place(scaled: np.ndarray) -> np.ndarray:
+        latitude, longitude = result.to_units(np.asarray(scaled, np.float64)).T
+        return np.c_[(longitude - cut) % 360 + cut, latitude]
+
+    points, centres = place(sample), place(result.scaled_centers)
+    (west, east), (south, north) = (padded_limits(points[:, axis], centres[:, axis]) for axis in range(2))
+    across, down = (west + east) / 2, (south + north) / 2
+    degree = max(math.cos(math.radians(down)), 0.1)  # Of longitude, in degrees of latitude.
+    height = max(north - south, (east - west) * degree / _ASPECT)
+    width = height * _ASPECT / degree
+    west, east, south, north = across - width / 2, across + width / 2, down - height / 2, down + height / 2
+
+    meridians = [(at, number(round((at + 180) % 360 - 180, 9), 12)) for at, _ in _round_marks(west, east, 5)]
+    parallels = [(at, text) for at, text in _round_marks(south, north) if abs(at) <= 90]
+    latitude_name, longitude_name = distinct(result.features, 60)
+    return Axis(longitude_name, west, east, meridians), Axis(latitude_name, north, south, parallels), place
+
+
+def _percents(x: Axis, y: Axis, points: np.ndarray) -> np.ndarray:
+    return np.c_[x.percent(points[:, 0]), y.percent(points[:, 1])]
 
 
 def sse_chart(sweep: Any) -> dict[str, Any]:
@@ -81,33 +133,9 @@ def sse_chart(sweep: Any) -> dict[str, Any]:
     every = ks if len(ks) <= 10 else [k for k, _ in _round_marks(ks[0], ks[-1], 8)]
     x = Axis("Number of clusters, k", ks[0] - margin, ks[-1] + margin, [(k, f"{k:g}") for k in every])
     top = 1.12 * sse.max() or 1
-    y = Axis("Sum of squared errors (SSE)", top, 0, _round_marks(0, top))
+    y = Axis("Spread left within the clusters (SSE)", top, 0, _round_marks(0, top))
     points = list(zip(ks, sse.tolist(), x.percent(ks).tolist(), y.percent(sse).tolist(), strict=True))
     return {"x": x, "y": y, "points": points}
-
-
-def _hover_cells(result: TableResult, rows: np.ndarray) -> tuple[list[str], list[list[str]]]:
-    """Room is left for the categories, which come last."""
-    described = {category.name for category in result.categories}
-    others = [name for name in result.shown_columns if name not in described]
-    wanted = others[: max(8, _HOVER_COLUMNS - len(described))] + [
-        name for name in result.shown_columns if name in described
-    ]
-    names = wanted[:_HOVER_COLUMNS]
-    return [one_line(name, 40) for name in names], cells_of(result, rows.tolist(), names, _HOVER_BYTES)
-
-
-def cells_of(result: TableResult, rows: list[int], names: list[str], budget: int) -> list[list[str]]:
-    """The rows' text under `names`, with the longest cells cut until all fit in `budget` bytes once escaped."""
-    if not rows or not names:
-        return [[] for _ in rows]
-    cells = result.cells(rows, names)
-    for limit in (200, 100, 50, 25, 12, 6, 3):
-        cells = [[one_line(cell, limit) for cell in row] for row in cells]
-        text = json.dumps(cells, ensure_ascii=False)
-        if len(text.encode()) + 5 * sum(map(text.count, "<>&'")) + 3 * text.count('\\"') <= budget:
-            break
-    return cells
 
 
 def _round_marks(low: float, high: float, most: int = 7) -> list[tuple[float, str]]:
@@ -117,13 +145,15 @@ def _round_marks(low: float, high: float, most: int = 7) -> list[tuple[float, st
     return [(i * step, number(i * step, 12)) for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _marks_in_units(low: float, high: float, to_units: Callable[[np.ndarray], np.ndarray]) -> list[tuple[float, str]]:
+def _marks_in_units(
+    low: float, high: float, to_units: Callable[[np.ndarray], np.ndarray], name: str
+) -> list[tuple[float, str]]:
     """Round values in the file's own units, placed on an axis that is scaled and perhaps logged."""
     scaled = np.linspace(low, high, 401)
     units = to_units(scaled)
     if abs(units[200] - (units[0] + units[-1]) / 2) < 0.05 * (units[-1] - units[0]):
-        marks = _round_marks(units[0], units[-1])
+        values = [value for value, _ in _round_marks(units[0], units[-1], 6)]
     else:
         rounded = sorted({float(f"{value:.1g}") for value in units[30::80]})
-        marks = [(value, number(value)) for value in rounded if units[0] <= value <= units[-1]]
-    return [(float(np.interp(value, units, scaled)), text) for value, text in marks]
+        values = [value for value in rounded if units[0] <= value <= units[-1]]
+    return [(float(np.interp(value, units, scaled)), amount(value, name, 12)) for value in values]

@@ -2,8 +2,10 @@
 
 import colorsys
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 
-from kentroid.tables.names import number_text, shorten
+from kentroid.tables.names import name_words, number_text, shorten
 
 INK = "#1f2933"
 MUTED = "#616e7c"
@@ -35,8 +37,39 @@ def one_line(text: str, limit: int) -> str:
     return shorten(" ".join(_UNSHOWABLE.sub(" ", text[: 4 * limit]).split()), limit)
 
 
+def distinct(names: Sequence[str], limit: int = 120) -> list[str]:
+    """Each name on one line. Names that would be cut to the same text keep the part in which they differ."""
+    alike = defaultdict(list)
+    for name in names:
+        alike[one_line(name, limit)].append(name)
+    shared = {short: _shared_start(group) for short, group in alike.items() if len(set(group)) > 1}
+
+    labels = []
+    for name in names:
+        short = one_line(name, limit)
+        if short in shared and len(name) > limit:
+            head = limit // 3
+            room = limit - head - 1
+            resume = max(head, min(shared[short] - room // 4, len(name) - room))
+            short = one_line(f"{name[:head]}…{name[resume:]}", limit)
+        labels.append(short)
+    return labels
+
+
+def _shared_start(names: list[str]) -> int:
+    """How many letters the names have in common before they differ."""
+    differing = (place for place, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, names)))
+
+
 def number(value: float, digits: int = 4) -> str:
     return number_text(value, digits, thousands=",")
+
+
+def amount(value: float, column: str, digits: int = 4) -> str:
+    """A value of the named column. Years go without a thousands separator."""
+    is_year = 1000 <= value < 3000 and bool({"year", "yr", "born", "birth"} & set(name_words(column)))
+    return number_text(value, digits) if is_year else number(value, digits)
 
 
 def percent(share: float) -> str:

@@ -2,37 +2,49 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 import kentroid
-from kentroid.report import charts, look, sections, stability
-from kentroid.tables.names import counted, number_text
+from kentroid.messages import option
+from kentroid.report import charts, comparison, legibility, look, lookup, reasons, rules, sections, stability
+from kentroid.tables.names import counted
 from kentroid.tables.result import TableResult
 
 
 def render(result: TableResult) -> str:
     """The whole report. Write it as UTF-8."""
     detailed = sections.detailed_clusters(result)
+    drawn = charts.cluster_map(result)
+    repeats = stability.stability(result.scaled, result.fitted_labels, result.k) if result.k > 1 else None
     script = _asset("page.js")
     return (
         _templates()
         .get_template("page.html")
         .render(
             result=result,
-            colours=look.cluster_colours(result.k),
             detailed=detailed,
-            explained=sections.explained_share(result),
-            map=charts.cluster_map(result),
-            curve=None if result.sweep is None else charts.sse_chart(result.sweep),
-            profiles=None if result.embedding else sections.profiles(result, detailed),
-            categories=sections.category_bars(result, detailed),
+            names=look.distinct(result.names),
+            colours=legibility.map_colours(drawn.dots, result.labels[drawn.rows], result.k),
+            trust=reasons.trust(result, repeats.verdicts if repeats else []),
+            outcomes=comparison.outcomes(result, detailed),
+            map=drawn,
+            marks=charts.map_marks(result, drawn, detailed),
+            details=lookup.dot_details(result, drawn),
+            index=lookup.search_index(result, drawn),
+            features=None if result.embedding else comparison.features(result, detailed),
+            categories=comparison.categories(result, detailed),
+            rules=None if result.embedding or result.k == 1 else rules.simple_rules(result, detailed),
             typical=sections.typical_rows(result, detailed),
             unusual=sections.unusual_rows(result),
-            stability=stability.stability(result.scaled, result.fitted_labels, result.k) if result.k > 1 else None,
-            style=_asset("page.css"),
+            why=None if result.sweep is None else reasons.why_k(result),
+            curve=None if result.sweep is None else charts.sse_chart(result.sweep),
+            stability=repeats,
+            style=_asset("page.css") + _asset("print.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
@@ -49,6 +61,11 @@ def _asset(name: str) -> str:
     return (files("kentroid.report") / "templates" / name).read_text(encoding="utf-8")
 
 
+def _breakable(name: str) -> Markup:
+    """A long name may wrap between its words, as in Num|Store|Purchases or year_|of_|birth. The pieces are escaped."""
+    return Markup("<wbr>").join(re.split(r"(?<=[a-z])(?=[A-Z])|(?<=[_=])(?=[^\W_])", name))
+
+
 @cache
 def _templates() -> Environment:
     """Everything that a template prints is escaped, unless the template says `safe`."""
@@ -61,6 +78,7 @@ def _templates() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(number=look.number, one_line=look.one_line, counted=counted, percent=look.percent)
-    environment.filters.update(value=number_text)  # As in the sentences and on the terminal.
+    environment.filters.update(breakable=_breakable)
+    environment.globals.update(option=option, SHADES=comparison.SHADES)
     environment.globals.update(version=kentroid.__version__, STABLE=stability.STABLE, UNSTABLE=stability.UNSTABLE)
     return environment
