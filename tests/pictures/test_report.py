@@ -48,8 +48,10 @@ def test_logged_features_are_shown_in_their_own_units():
     rng = np.random.default_rng(0)
     prices = np.exp(np.repeat([0, 3, 5], 50) + rng.normal(0, 0.1, 150))
     result = cluster_table(pd.DataFrame({"price": prices}), 3, log="price")
-    contrasts = comparison.contrasts_in_units(result)
-    np.testing.assert_allclose(contrasts, (result.centers - prices.mean()) / prices.std())
+    (line,) = comparison.features(result, [0, 1, 2]).lines
+    means = [prices[result.labels == cluster].mean() for cluster in range(3)]
+    assert line.texts == [f"{mean:.3g}" for mean in means]
+    assert np.sign(line.shades).tolist() == np.sign(means - prices.mean()).tolist()
     drawn = charts.cluster_map(result)
     assert len(drawn.x.ticks) >= 3
     for at, text in drawn.x.ticks:
@@ -109,6 +111,15 @@ def test_places_are_drawn_in_the_proportions_of_a_map(middle):
     assert across == pytest.approx(-down, rel=0.01)
     assert np.ptp(drawn.dots[:, 0]) > 80
     assert all(-180 <= float(text) < 180 for _, text in drawn.x.ticks)
+
+
+def test_each_outcome_column_reaches_the_first_page_and_close_means_stay_apart():
+    group = np.arange(120) % 2
+    frame = pd.DataFrame({"x": 51.501 + 0.004 * group, "plan": list("abcde") * 24, "paid": np.arange(120) * 1.5})
+    result = cluster_table(frame, 2, describe="plan,paid")
+    shown = [line.name for line in comparison.headline(comparison.outcomes(result, [0, 1]))]
+    assert [name.partition("=")[0] for name in shown] == ["plan", "plan", "paid"]
+    assert sorted(comparison.features(result, [0, 1]).lines[0].texts) == ["51.501", "51.505"]
 
 
 def sweep_that_found(groups, counts, reason="valleys"):

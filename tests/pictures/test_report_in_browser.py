@@ -290,8 +290,9 @@ def test_one_chart_compares_all_clusters(visit, shop, shop_table):
 
 
 @pytest.mark.parametrize("section", ["compare", "typical"])
-def test_a_scrolled_table_keeps_its_labels(visit, crowded, shop, section):
-    tab = visit(shop if section == "compare" else crowded, PHONE)
+def test_a_scrolled_table_keeps_its_labels(visit, crowded, section):
+    tab = visit(crowded, PHONE)
+    tab.set_viewport_size({"width": PHONE, "height": 170})  # Low enough for five features to scroll.
     frame = f"#{section} .scroll:visible"
     assert tab.eval_on_selector(frame, "box => (box.scrollTo(9999, 9999), box.scrollLeft * box.scrollTop)") > 0
     (box,) = boxes(tab, frame)

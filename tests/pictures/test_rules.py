@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid import cluster_table
+from kentroid.report import page
 from kentroid.report.rules import roundest, simple_rules
 
 
@@ -56,14 +57,26 @@ def test_with_many_rows_a_rule_is_tested_on_others():
 
 def test_a_sample_that_favours_a_small_cluster_does_not_flatter_its_rule():
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(200_000, 2))
-    values[:1500] += 3.5
+    values = rng.normal(size=(800_000, 2))
+    values[:4000] += 2.5
     frame = pd.DataFrame(values, columns=["a", "b"])
     result = cluster_table(frame, 2, keep_outliers=True)
-    result.labels[:] = np.arange(len(frame)) < 1500
+    result.labels[:] = np.arange(len(frame)) < 4000
     rule = simple_rules(result, [1]).of_cluster[1]
     picks = picked_by(rule, frame)
-    assert rule.right == pytest.approx(picks[:1500].sum() / picks.sum(), abs=0.08)
+    assert rule.right == pytest.approx(picks[:4000].sum() / picks.sum(), abs=0.05)
+
+
+def test_rows_with_gaps_are_left_out():
+    frame = households(600)
+    frame.loc[:59, "income"] = np.nan
+    assert simple_rules(cluster_table(frame, 3, columns="income,children"), [0]).n_tested == 540
+
+
+def test_shapes_get_no_rules_since_their_units_are_not_the_files():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (90, 5)), columns=list("abcde"))
+    assert "Simple rules" in page.render(cluster_table(frame, 3))
+    assert "Simple rules" not in page.render(cluster_table(frame, 3, scale="rows"))
 
 
 def test_levels_and_flags_are_said_in_words():

@@ -11,6 +11,7 @@ from kentroid.report.legibility import spread_badges
 from kentroid.report.look import amount, distinct, number
 from kentroid.report.projection import heaped, padded_limits, plane_for
 from kentroid.selection.sampling import sample_by_cluster
+from kentroid.tables.features.places import around
 from kentroid.tables.result import TableResult
 
 _DOTS = 3000
@@ -100,14 +101,10 @@ def _on_a_plane(result: TableResult, sample: np.ndarray) -> tuple[Axis, Axis, Ca
 
 def _on_the_globe(result: TableResult, sample: np.ndarray) -> tuple[Axis, Axis, Callable[[np.ndarray], np.ndarray]]:
     """North is up, and in the middle of the map a kilometre is as long across as it is down."""
-    # The map is cut open where the rows leave most room, so that islands on both sides of 180° stay together.
-    longitudes = np.sort(result.to_units(sample)[:, 1])
-    gaps = np.diff(longitudes, prepend=longitudes[-1] - 360)
-    cut = longitudes[gaps.argmax()] - gaps.max() / 2
 
     def place(scaled: np.ndarray) -> np.ndarray:
         latitude, longitude = result.to_units(np.asarray(scaled, np.float64)).T
-        return np.c_[(longitude - cut) % 360 + cut, latitude]
+        return np.c_[around(longitude, result.means[1]), latitude]  # Islands on both sides of 180° stay together.
 
     points, centres = place(sample), place(result.scaled_centers)
     (west, east), (south, north) = (padded_limits(points[:, axis], centres[:, axis]) for axis in range(2))

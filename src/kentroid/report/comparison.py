@@ -1,5 +1,6 @@
 """Tables that set all clusters side by side: a column for each, and a line for each feature, level or outcome."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ SHADES = (0.2, 0.5, 1.0, 1.5)  # Standard deviations from the overall mean at wh
 _MOST_CELLS = 3000  # In one table, so that the page stays small.
 _MOST_LINES = 200
 _LEVELS = 9
+_HEADLINES = 3
 _MISSING = "(missing)"
 _YES_AND_NO = [("1", "0"), ("yes", "no"), ("true", "false"), ("y", "n")]
 
@@ -33,7 +35,7 @@ class Comparison:
 
 def features(result: TableResult, clusters: list[int]) -> Comparison:
     """Each feature's means, with the features that divide the clusters most at the top."""
-    contrasts = contrasts_in_units(result)
+    contrasts = result.contrasts
     order = np.argsort(-(result.shares @ np.square(contrasts)), kind="stable")[: _room(clusters)]
     names = look.distinct(result.features)
     lines = [
@@ -41,13 +43,6 @@ def features(result: TableResult, clusters: list[int]) -> Comparison:
         for f in order
     ]
     return _comparison(result, clusters, lines, len(names) - len(lines))
-
-
-def contrasts_in_units(result: TableResult) -> np.ndarray:
-    """Shades are measured in the file's units, like the means in them. On a log scale the two could disagree."""
-    step = max(1, result.scaled.size // 1_000_000)
-    spreads = result.to_units(np.asarray(result.scaled[::step], np.float64)).std(axis=0)
-    return np.divide(result.centers - result.means, spreads, out=result.contrasts.astype(float), where=spreads > 0)
 
 
 def outcomes(result: TableResult, clusters: list[int]) -> Comparison:
@@ -59,6 +54,17 @@ def outcomes(result: TableResult, clusters: list[int]) -> Comparison:
         for name, outcome in zip(names, shown, strict=True)
     ]
     return _comparison(result, clusters, lines, len(result.outcomes) - len(lines))
+
+
+def headline(table: Comparison) -> list[Line]:
+    """The outcomes for the first page. Each column gets a turn before any gets a second level."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for line in table.lines:
+        column = line.name.partition("=")[0]
+        turns.append(seen[column])
+        seen[column] += 1
+    return [table.lines[place] for place in sorted(np.argsort(turns, kind="stable")[:_HEADLINES])]
 
 
 def categories(result: TableResult, clusters: list[int]) -> Comparison:
@@ -103,21 +109,31 @@ def _level_lines(name: str, category: CategoryShares, clusters: list[int]) -> li
 
 def _share_line(name: str, counts: np.ndarray, totals: np.ndarray, clusters: list[int], group: str) -> Line:
     shares = np.divide(counts, totals, out=np.full(len(counts), np.nan), where=totals > 0)[clusters]
-    overall = counts.sum() / max(totals.sum(), 1)
+    overall = counts.sum() / (totals.sum() or 1)
     spread = np.sqrt(overall * (1 - overall)) or 1
     return _line(name, shares, overall, True, (shares - overall) / spread, group)
 
 
 def _line(name: str, means: np.ndarray, overall: float, is_share: bool, contrasts: np.ndarray, group: str = "") -> Line:
+    digits = _digits_to_tell_apart(np.append(means, overall))
+
     def text(value: float) -> str:
         if np.isnan(value):
             return "–"
         # Undoing the scale leaves dust on a share of exactly 0 or 1.
-        return look.percent(round(value, 9) + 0.0) if is_share else look.amount(value, name, 3)
+        return look.percent(round(value, 9) + 0.0) if is_share else look.amount(value, name, digits)
 
     contrasts = np.nan_to_num(contrasts)
     shades = np.sign(contrasts).astype(int) * np.searchsorted(SHADES, np.abs(contrasts), side="right")
     return Line(name, [text(mean) for mean in means], shades.tolist(), text(overall), group)
+
+
+def _digits_to_tell_apart(values: np.ndarray) -> int:
+    """Three, or more for values that lie close together, as the latitudes of one town do."""
+    values = values[np.isfinite(values)]
+    if not len(values) or not np.ptp(values):
+        return 3
+    return int(np.clip(np.ceil(np.log10(np.abs(values).max() / np.ptp(values))) + 1, 3, 10))
 
 
 def _comparison(result: TableResult, clusters: list[int], lines: list[Line], left_out: int) -> Comparison:
@@ -137,5 +153,5 @@ def _room(clusters: list[int]) -> int:
 def _association(category: CategoryShares) -> float:
     """The share of rows that would have to change level for all clusters to look alike."""
     counts = category.counts
-    total = max(counts.sum(), 1)
+    total = counts.sum() or 1
     return float(np.abs(counts - np.outer(counts.sum(axis=1), counts.sum(axis=0) / total)).sum() / (2 * total))

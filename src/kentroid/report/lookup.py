@@ -8,7 +8,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from kentroid.report import look
 from kentroid.report.charts import ClusterMap
-from kentroid.tables.result import TableResult
+from kentroid.tables.result import CategoryShares, TableResult
 
 _DEFINING = 6
 _CATEGORIES = 3
@@ -80,8 +80,8 @@ def _defining_columns(result: TableResult, cluster: int) -> list[str]:
         if len(defining) == _DEFINING:
             break
 
-    def gap(category: Any) -> float:
-        overall = category.counts.sum(axis=0) / max(category.counts.sum(), 1)
+    def gap(category: CategoryShares) -> float:
+        overall = category.counts.sum(axis=0) / (category.counts.sum() or 1)
         return float(np.abs(category.shares[cluster] - overall).sum())
 
     categories = [each.name for each in sorted(result.categories, key=gap, reverse=True) if each.name in shown]

@@ -21,6 +21,9 @@ def render(result: TableResult) -> str:
     detailed = sections.detailed_clusters(result)
     drawn = charts.cluster_map(result)
     repeats = stability.stability(result.scaled, result.fitted_labels, result.k) if result.k > 1 else None
+    outcomes = comparison.outcomes(result, detailed)
+    shapes = sections.rows_are_shapes(result)
+    has_rules = result.k > 1 and not result.embedding and not shapes
     script = _asset("page.js")
     return (
         _templates()
@@ -31,14 +34,16 @@ def render(result: TableResult) -> str:
             names=look.distinct(result.names),
             colours=legibility.map_colours(drawn.dots, result.labels[drawn.rows], result.k),
             trust=reasons.trust(result, repeats.verdicts if repeats else []),
-            outcomes=comparison.outcomes(result, detailed),
+            outcomes=outcomes,
+            first_outcomes=comparison.headline(outcomes),
             map=drawn,
             marks=charts.map_marks(result, drawn, detailed),
             details=lookup.dot_details(result, drawn),
             index=lookup.search_index(result, drawn),
             features=None if result.embedding else comparison.features(result, detailed),
             categories=comparison.categories(result, detailed),
-            rules=None if result.embedding or result.k == 1 else rules.simple_rules(result, detailed),
+            shapes=shapes,
+            rules=rules.simple_rules(result, detailed) if has_rules else None,
             typical=sections.typical_rows(result, detailed),
             unusual=sections.unusual_rows(result),
             why=None if result.sweep is None else reasons.why_k(result),

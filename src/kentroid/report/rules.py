@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
@@ -11,11 +12,13 @@ from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.result import TableResult
 from kentroid.tables.scratch import count_labels
 
-_SAMPLE_ROWS = 20_000
+_TRAINING_ROWS = 10_000
+_SAMPLED_VALUES = 1_000_000  # Testing is cheap, and a small cluster's figures need many rows.
 _HOLD_OUT_FROM = 1000  # With fewer rows, half of them would make a poor rule and a noisy test.
 _MOST_FEATURES = 40
 _MOST_CONDITIONS = 3
 _WORTH_A_CONDITION = 0.02  # The least gain in F1 score for which a rule may grow longer.
+_COST_OF_A_DIGIT = 0.002  # In F1 score, so that 60,000 wins over a slightly better 58,700.
 _QUANTILES = np.linspace(0, 1, 41)
 
 
@@ -55,20 +58,30 @@ class _Rows:
 
 
 def simple_rules(result: TableResult, clusters: list[int]) -> Rules:
-    picked = sample_by_cluster(result.fitted_labels, _SAMPLE_ROWS, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    n_sampled = max(2 * _TRAINING_ROWS, _SAMPLED_VALUES // max(len(result.features), 5))
+    picked = sample_by_cluster(result.fitted_labels, n_sampled, rng)
+    sampled = np.bincount(result.fitted_labels[picked], minlength=result.k)
+    stands_for = count_labels(result.fitted_labels, result.k) / sampled.clip(1)
+    # A gap may hold its own centre's value, which would flatter the rule.
+    picked = picked[~result.filled[result.fitted[picked]]]
+    if not len(picked):
+        return Rules(dict.fromkeys(clusters), 0, held_out=False)
     labels = result.fitted_labels[picked].astype(np.intp)
     values = _file_values(result, picked)
-    sizes = count_labels(result.fitted_labels, result.k)
+    totals = np.bincount(labels, stands_for[labels])
 
     def rows(chosen: np.ndarray) -> _Rows:
         own = labels[chosen]
-        return _Rows(values[chosen], own, sizes[own] / np.bincount(own, minlength=result.k)[own])
+        return _Rows(values[chosen], own, totals[own] / np.bincount(own)[own])
 
     held_out = len(picked) >= _HOLD_OUT_FROM
     if held_out:
         # Shuffled within each cluster and dealt in turn, so that both halves hold every cluster.
-        order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-        training, testing = rows(order[::2]), rows(order[1::2])
+        order = np.lexsort((rng.random(len(labels)), labels))
+        half, other_half = order[::2], order[1::2]
+        training = rows(half[sample_by_cluster(labels[half], _TRAINING_ROWS, rng)])
+        testing = rows(other_half)
     else:
         training = testing = rows(np.arange(len(labels)))
 
@@ -110,6 +123,7 @@ class _Search:
     def __init__(self, rows: _Rows, features: list[int], clusters: list[int]) -> None:
         self._rows = rows
         self._limits = {feature: _round_limits(rows, feature, clusters) for feature in features}
+        self._costs = {feature: _COST_OF_A_DIGIT * _digits(self._limits[feature]) for feature in features}
         # A row's bin is the number of limits that it is over.
         self._bins = {feature: np.searchsorted(self._limits[feature], rows.values[:, feature]) for feature in features}
 
@@ -143,7 +157,7 @@ class _Search:
             hits = np.bincount(bins, member_weights, len(limits) + 1).cumsum()
             for above in (False, True):
                 side_picks, side_hits = (picks[-1] - picks, hits[-1] - hits) if above else (picks, hits)
-                scores = (2 * side_hits / (side_picks + size))[:-1]
+                scores = (2 * side_hits / (side_picks + size))[:-1] - self._costs[feature]
                 if scores.max() > best_score:
                     best = [*conditions, Condition(feature, float(limits[scores.argmax()]), above)]
                     best_score = float(scores.max())
@@ -159,6 +173,12 @@ def _round_limits(rows: _Rows, feature: int, clusters: list[int]) -> np.ndarray:
         if len(own):
             marks |= {float(own.min()), float(own.max())}
     return np.array([roundest(low, high) for low, high in pairwise(sorted(marks))])
+
+
+def _digits(numbers: np.ndarray) -> np.ndarray:
+    """The significant digits of each, beyond those of the roundest."""
+    digits = np.array([len(Decimal(repr(number)).normalize().as_tuple().digits) for number in numbers.tolist()])
+    return digits - min(digits, default=0)
 
 
 def roundest(low: float, high: float) -> float:

@@ -50,7 +50,7 @@ function describe(parent, row) {
     add(pair, "dt", name);
     add(pair, "dd", cell);
   }
-  if (details.filled[dotOfRow.get(row)]) add(parent, "p", "A gap in this row was filled.");
+  if (details.filled[dotOfRow.get(row)]) add(parent, "p", "This row has a gap.");
 }
 
 function mark(element, place) {
