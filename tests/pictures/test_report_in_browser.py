@@ -130,7 +130,6 @@ def test_the_page_has_every_part_and_fits_the_screen(visit, penguins, width, act
     text = tab.inner_text("body")
     for said in [*penguins.sentences, penguins.sweep.explanation, *(each.text for each in penguins.decisions)]:
         assert said in text
-    assert not re.search(r"[a-z]\.[A-Z][a-z]", text)  # No two sentences run together.
     dot = charts.cluster_map(penguins).dots[:, 0].argmax()  # The rightmost has no close neighbour.
     row = penguins.fitted[dot]
     details = point_at(tab, penguins, dot, act)
@@ -148,6 +147,12 @@ def test_the_first_page_stands_alone(visit, shop, shop_table):
         size, churn, revenue = f"{len(own):,} rows", f"{own.churn.mean():.0%}", f"{own.revenue.mean():,.0f}"
         for said in (shop.names[cluster], "33%", size, shop.sentences[cluster], f"churn\n{churn}", revenue):
             assert said in text
+
+
+def test_no_two_sentences_run_together(visit, shop):
+    text = visit(shop).inner_text("body")
+    assert "with every cluster in it. It is a flat view" in text
+    assert not re.search(r"[a-z]\.[A-Z]", text)
 
 
 def test_every_link_leads_to_its_section(visit, shop):
@@ -302,8 +307,9 @@ def test_a_scrolled_table_keeps_its_labels(visit, crowded, section):
 
 def test_a_flag_shows_the_share_that_said_yes_and_small_shares_need_no_mouse(visit, shop, shop_table):
     lines = table_lines(visit(shop, PHONE), "categories")
-    for name, yes in {"member": shop_table.member == 1, "isles": shop_table.region == "isles"}.items():
-        assert lines[name] == [f"{share:.0%}" for share in [*yes.groupby(shop.labels).mean(), yes.mean()]]
+    for name, yes, decimals in [("member", shop_table.member == 1, 0), ("isles", shop_table.region == "isles", 1)]:
+        shares = [*yes.groupby(shop.labels).mean(), yes.mean()]
+        assert [float(text.rstrip("%")) for text in lines[name]] == [round(100 * share, decimals) for share in shares]
     assert "0" not in lines
 
 

@@ -88,6 +88,13 @@ def test_levels_and_flags_are_said_in_words():
     assert rules[result.labels[1]].phrases == ["member is yes"]
 
 
+def test_a_rating_keeps_its_words():
+    answers = ["strongly disagree", "disagree", "agree", "strongly agree"] * 30
+    result = cluster_table(pd.DataFrame({"service": answers}), 2)
+    rules = simple_rules(result, [0, 1]).of_cluster
+    assert rules[result.labels[2]].phrases == ["service is agree or strongly agree"]
+
+
 @given(st.lists(st.floats(-1e15, 1e15), min_size=2, max_size=2, unique=True))
 def test_a_limit_parts_its_two_values(pair):
     low, high = sorted(pair)

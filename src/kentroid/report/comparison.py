@@ -12,6 +12,7 @@ SHADES = (0.2, 0.5, 1.0, 1.5)  # Standard deviations from the overall mean at wh
 _MOST_CELLS = 3000  # In one table, so that the page stays small.
 _MOST_LINES = 200
 _LEVELS = 9
+_RARE = 0.1  # A line of smaller shares gets decimals, or 0.2% and 0.9% would read alike.
 _HEADLINES = 3
 _MISSING = "(missing)"
 _YES_AND_NO = [("1", "0"), ("yes", "no"), ("true", "false"), ("y", "n")]
@@ -116,12 +117,15 @@ def _share_line(name: str, counts: np.ndarray, totals: np.ndarray, clusters: lis
 
 def _line(name: str, means: np.ndarray, overall: float, is_share: bool, contrasts: np.ndarray, group: str = "") -> Line:
     digits = _digits_to_tell_apart(np.append(means, overall))
+    is_rare = not (means >= _RARE).any() and overall < _RARE
 
     def text(value: float) -> str:
         if np.isnan(value):
             return "–"
-        # Undoing the scale leaves dust on a share of exactly 0 or 1.
-        return look.percent(round(value, 9) + 0.0) if is_share else look.amount(value, name, digits)
+        if not is_share:
+            return look.amount(value, name, digits)
+        share = round(value, 9) + 0.0  # Undoing the scale leaves dust on a share of exactly 0 or 1.
+        return f"{100 * share:.2g}%" if is_rare else look.percent(share)
 
     contrasts = np.nan_to_num(contrasts)
     shades = np.sign(contrasts).astype(int) * np.searchsorted(SHADES, np.abs(contrasts), side="right")

@@ -78,8 +78,7 @@ def _templates() -> Environment:
         loader=PackageLoader("kentroid.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        lstrip_blocks=True,  # But not trim_blocks, which would take the space from between two optional sentences.
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(number=look.number, one_line=look.one_line, counted=counted, percent=look.percent)

@@ -1,9 +1,10 @@
 """A short rule for each cluster, such as "income over 60,000 and children is 0", and how often it is right."""
 
 import math
+import re
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _SAMPLED_VALUES = 1_000_000  # Testing is cheap, and a small cluster's figures n
 _HOLD_OUT_FROM = 1000  # With fewer rows, half of them would make a poor rule and a noisy test.
 _MOST_FEATURES = 40
 _MOST_CONDITIONS = 3
+_MOST_WORDS = 10
 _WORTH_A_CONDITION = 0.02  # The least gain in F1 score for which a rule may grow longer.
 _COST_OF_A_DIGIT = 0.002  # In F1 score, so that 60,000 wins over a slightly better 58,700.
 _QUANTILES = np.linspace(0, 1, 41)
@@ -50,12 +52,6 @@ class _Rows:
     labels: np.ndarray
     weights: np.ndarray  # How many rows of the table each one stands for.
 
-    def meet(self, conditions: list[Condition]) -> np.ndarray:
-        met = np.ones(len(self.labels), bool)
-        for condition in conditions:
-            met &= (self.values[:, condition.feature] > condition.limit) == condition.above
-        return met
-
 
 def simple_rules(result: TableResult, clusters: list[int]) -> Rules:
     rng = np.random.default_rng(0)
@@ -87,12 +83,12 @@ def simple_rules(result: TableResult, clusters: list[int]) -> Rules:
 
     telling = np.argsort(-np.abs(result.contrasts[clusters]).max(axis=0), kind="stable")[:_MOST_FEATURES]
     search = _Search(training, telling.tolist(), clusters)
-    names = look.distinct(result.features)
+    wording = _Wording(result, result.fitted[picked], values)
     of_cluster: dict[int, Rule | None] = {}
     for cluster in clusters:
         conditions = search.conditions_for(cluster)
         if conditions and (testing.labels == cluster).any():
-            phrases = _phrases(conditions, names, result.is_share, values)
+            phrases = wording.phrases(conditions)
             of_cluster[cluster] = Rule(conditions, phrases, *_measure(testing, conditions, cluster))
         else:
             of_cluster[cluster] = None
@@ -108,9 +104,17 @@ def _file_values(result: TableResult, picked: np.ndarray) -> np.ndarray:
     return np.column_stack([column.round(places) for column, places in zip(values.T, decimals, strict=True)])
 
 
+def _meet(values: np.ndarray, conditions: list[Condition]) -> np.ndarray:
+    """Which rows meet all the conditions."""
+    met = np.ones(len(values), bool)
+    for condition in conditions:
+        met &= (values[:, condition.feature] > condition.limit) == condition.above
+    return met
+
+
 def _measure(rows: _Rows, conditions: list[Condition], cluster: int) -> tuple[float, float]:
     """Precision and recall."""
-    picks, members = rows.meet(conditions), rows.labels == cluster
+    picks, members = _meet(rows.values, conditions), rows.labels == cluster
     hits = rows.weights[picks & members].sum()
     if not hits:
         return 0.0, 0.0
@@ -145,7 +149,7 @@ class _Search:
     def _with_best(self, conditions: list[Condition], members: np.ndarray) -> tuple[list[Condition], float]:
         """The conditions with the best further one at their end, and the score of them all."""
         size = self._rows.weights[members].sum()
-        left = np.flatnonzero(self._rows.meet(conditions))
+        left = np.flatnonzero(_meet(self._rows.values, conditions))
         weights = self._rows.weights[left]
         member_weights = weights * members[left]
         best, best_score = conditions, 0.0
@@ -195,25 +199,37 @@ def roundest(low: float, high: float) -> float:
     return low
 
 
-def _phrases(conditions: list[Condition], names: list[str], is_share: np.ndarray, values: np.ndarray) -> list[str]:
-    """One phrase for each feature. `conditions` has a feature's lower limit before its upper one."""
-    phrases = []
-    for feature in dict.fromkeys(condition.feature for condition in conditions):
-        name, column = names[feature], values[:, feature]
-        own = [condition for condition in conditions if condition.feature == feature]
-        if is_share[feature]:
-            phrases.append(_yes_or_no(name, own[0].above))
-            continue
-        allowed = np.ones(len(column), bool)
-        for condition in own:
-            allowed &= (column > condition.limit) == condition.above
-        distinct = np.unique(column[allowed])
-        if len(distinct) == 1 and allowed.sum() > 1 and distinct[0].is_integer():
-            phrases.append(f"{name} is {look.amount(distinct[0], name, 15)}")
-        else:
-            sides = (f"{'over' if each.above else 'at most'} {look.amount(each.limit, name, 15)}" for each in own)
-            phrases.append(f"{name} {' but '.join(sides)}")
-    return phrases
+class _Wording:
+    """Says conditions as the file would. `values` are those of the table's `rows`."""
+
+    def __init__(self, result: TableResult, rows: np.ndarray, values: np.ndarray) -> None:
+        self._result, self._rows, self._values = result, rows, values
+        self._names = look.distinct(result.features)
+
+    def phrases(self, conditions: list[Condition]) -> list[str]:
+        """One for each feature. `conditions` has a feature's lower limit before its upper one."""
+        return [self._phrase(feature, list(own)) for feature, own in groupby(conditions, lambda each: each.feature)]
+
+    def _phrase(self, feature: int, conditions: list[Condition]) -> str:
+        name = self._names[feature]
+        if self._result.is_share[feature]:
+            return _yes_or_no(name, conditions[0].above)
+        allowed = np.flatnonzero(_meet(self._values, conditions))
+        distinct, firsts = np.unique(self._values[allowed, feature], return_index=True)
+        if words := self._words(feature, self._rows[allowed[firsts]]):
+            return f"{name} is {' or '.join(words)}"
+        if len(distinct) == 1 and len(allowed) > 1 and distinct[0].is_integer():
+            return f"{name} is {look.amount(distinct[0], name, 15)}"
+        sides = (f"{'over' if each.above else 'at most'} {look.amount(each.limit, name, 15)}" for each in conditions)
+        return f"{name} {' but '.join(sides)}"
+
+    def _words(self, feature: int, rows: np.ndarray) -> list[str]:
+        """The rows' cells, if they are words such as "agree", which were clustered by their rank."""
+        column = self._result.features[feature]
+        if len(rows) > _MOST_WORDS or column not in self._result.shown_columns:
+            return []
+        cells = [look.one_line(cell, 60) for (cell,) in self._result.cells(rows.tolist(), [column])]
+        return cells if any(cell[:1].isalpha() and not re.search(r"\d", cell) for cell in cells) else []
 
 
 def _yes_or_no(name: str, yes: bool) -> str:
