@@ -86,7 +86,7 @@ def test_a_million_rows_or_long_cells_stay_under_five_megabytes():
     html = page.render(cluster_table(many, 2, id="key"))
     assert len(html.encode()) < 5_000_000
     assert "The search knows the first 1,000,000 rows of 1,100,000 by number" in html
-    assert re.search(r"It knows the first \d\d,\d{3} rows of 1,100,000 by ID", html)
+    assert re.search(r"The search knows the first \d\d,\d{3} rows of 1,100,000 by ID", html)
 
     texts = {f"note {i}": [f"{row} " + "<价&" * 80 for row in range(3000)] for i in range(6)}
     wordy = pd.DataFrame({**texts, "vector": list(rng.normal(size=(3000, 40)))})
@@ -136,7 +136,7 @@ def sweep_that_found(groups, counts, reason="valleys"):
         (sweep_that_found(1, {3: 1}), "stable stable stable", "uncertain", "no natural groups, but the same 3"),
         (sweep_that_found(1, {3: 1}), "unstable unstable uncertain", "unstable", "and every cluster changed"),
         (sweep_that_found(7, {7: 7}), "stable stable stable", "uncertain", "7 natural groups and not 3"),
-        (None, "stable stable stable", "uncertain", "set by hand"),
+        (None, "stable stable stable", "uncertain", "their number was given"),
     ],
 )
 def test_one_sentence_weighs_both_gaps_and_stability(penguins, sweep, verdicts, level, said):

@@ -45,7 +45,7 @@ def _shape(result: TableResult) -> tuple[str, bool]:
     """What is known of gaps between the clusters, and whether that makes them natural groups."""
     sweep = result.sweep
     if sweep is None:
-        return "their number was set by hand, so they may not be natural groups", False
+        return "their number was given, so no natural groups were looked for", False
     if not sweep.clustered:
         if _too_few(result):
             return "there are too few rows to show natural groups", False
