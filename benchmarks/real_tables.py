@@ -99,11 +99,10 @@ def mixed() -> None:
     scores = []
     for name, label in MIXED.items():
         table = load(name).dropna().drop(columns=["ID", "Make", "Model", "model", "time"], errors="ignore")
-        truth, table = (
-            table.pop(label),
-            table.apply(lambda cells: cells.astype(str) if name == "MASS/biopsy" else cells),
-        )
-        table, k = table.drop(columns=label, errors="ignore"), truth.nunique()
+        truth = table.pop(label)
+        k = truth.nunique()
+        if name == "MASS/biopsy":  # Its grades from 1 to 10 make the one table of categories alone.
+            table = table.astype(str)
         ours = np.mean([agreement(truth, cluster_table(table, k, seed=seed).labels) for seed in range(5)])
         scores.append((ours, agreement(truth, peer_labels(table, k, 0))))
         print("{:24} Kentroid {:.3f}  kmodes {:.3f}".format(name, *scores[-1]), flush=True)

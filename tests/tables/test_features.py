@@ -208,4 +208,4 @@ def test_sentences_agree_with_their_numbers(rng):
     for sentence, center in zip(result.sentences, result.centers, strict=True):
         assert "high spend" not in sentence.lower() or center[0] > result.means[0]
         assert "spend at" in sentence or "pressure at" in sentence
-    assert "pressure at 1013.02 against 1013.01" in result.sentences[result.labels[2]]
+    assert "pressure at 1,013.02 against 1,013.01" in result.sentences[result.labels[2]]

@@ -98,3 +98,18 @@ def test_a_model_of_the_first_format_is_refitted():
     assert cluster_table(source, from_model=model).labels.tolist() == predict_table(model, source).labels.tolist()
     with pytest.raises(ValueError, match="fit it again"):
         predict_table(model, source, unusual=True)
+
+
+def test_names_go_to_the_clusters_of_a_run_without_them(penguins):
+    plain = cluster_table(penguins)
+    named = cluster_table(penguins, names=list("ABCDEFGH"[: plain.k]))
+    assert named.labels.tolist() == plain.labels.tolist()
+    assert named.sweep.explanation == plain.sweep.explanation
+    assert cluster_table(penguins, names="A,B,C,D,E").k == 5
+
+
+def test_gaps_do_not_make_a_cloud_look_stable():
+    X = np.random.default_rng(0).normal(size=(1500, 6))
+    whole = cluster_table(X, 8).to_dict()["stability"]
+    X[np.random.default_rng(1).random(X.shape) < 0.4] = np.nan
+    assert np.mean(cluster_table(X, 8).to_dict()["stability"]) < np.mean(whole) + 0.1

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from kentroid.report.legibility import spread_badges
-from kentroid.report.look import amount, distinct, number
+from kentroid.report.look import distinct, number
 from kentroid.report.projection import heaped, padded_limits, plane_for
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.features.places import around
+from kentroid.tables.names import amount
 from kentroid.tables.result import TableResult
 
 _DOTS = 3000

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kentroid.report import look, paper
+from kentroid.tables.names import amount
 from kentroid.tables.result import CategoryShares, TableResult
 
 SHADES = (0.2, 0.5, 1.0, 1.5)  # Standard deviations from the overall mean at which each deeper shade starts.
@@ -123,7 +124,7 @@ def _line(name: str, means: np.ndarray, overall: float, is_share: bool, contrast
         if np.isnan(value):
             return "–"
         if not is_share:
-            return look.amount(value, name, digits)
+            return amount(value, name, digits)
         share = round(value, 9) + 0.0  # Undoing the scale leaves dust on a share of exactly 0 or 1.
         return f"{100 * share:.2g}%" if is_rare else look.percent(share)
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from kentroid.tables.names import name_words, number_text, shorten
+from kentroid.tables.names import number_text, shorten
 
 INK = "#1f2933"
 MUTED = "#616e7c"
@@ -64,12 +64,6 @@ def _shared_start(names: list[str]) -> int:
 
 def number(value: float, digits: int = 4) -> str:
     return number_text(value, digits, thousands=",")
-
-
-def amount(value: float, column: str, digits: int = 4) -> str:
-    """A value of the named column. Years go without a thousands separator."""
-    is_year = 1000 <= value < 3000 and bool({"year", "yr", "born", "birth"} & set(name_words(column)))
-    return number_text(value, digits) if is_year else number(value, digits)
 
 
 def percent(share: float) -> str:

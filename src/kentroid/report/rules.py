@@ -10,6 +10,7 @@ import numpy as np
 
 from kentroid.report import look
 from kentroid.selection.sampling import sample_by_cluster
+from kentroid.tables.names import amount
 from kentroid.tables.result import TableResult
 from kentroid.tables.scratch import count_labels
 
@@ -219,8 +220,8 @@ class _Wording:
         if words := self._words(feature, self._rows[allowed[firsts]]):
             return f"{name} is {' or '.join(words)}"
         if len(distinct) == 1 and len(allowed) > 1 and distinct[0].is_integer():
-            return f"{name} is {look.amount(distinct[0], name, 15)}"
-        sides = (f"{'over' if each.above else 'at most'} {look.amount(each.limit, name, 15)}" for each in conditions)
+            return f"{name} is {amount(distinct[0], name, 15)}"
+        sides = (f"{'over' if each.above else 'at most'} {amount(each.limit, name, 15)}" for each in conditions)
         return f"{name} {' but '.join(sides)}"
 
     def _words(self, feature: int, rows: np.ndarray) -> list[str]:

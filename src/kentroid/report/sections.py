@@ -22,13 +22,6 @@ def detailed_clusters(result: TableResult) -> list[int]:
     return sorted(np.argsort(-result.sizes, kind="stable")[:_MOST_DETAILED].tolist())
 
 
-def rows_are_shapes(result: TableResult) -> bool:
-    """Whether each row was standardised by itself. Then `to_units` cannot give back the file's own values."""
-    rows = result.to_units(np.asarray(result.scaled[:1000], np.float64))
-    spreads = rows.std(axis=1)
-    return bool(spreads.any() and np.allclose(rows.mean(axis=1), 0, atol=1e-4) and np.allclose(spreads[spreads > 0], 1))
-
-
 def typical_rows(result: TableResult, clusters: list[int]) -> dict[str, Any]:
     """The three rows nearest each centre. A gap pulls a row inward, so complete rows come first."""
     rows: list[int] = []

@@ -113,3 +113,9 @@ def number_text(value: float, digits: int = 4, thousands: str = "") -> str:
     """A number for people: a few significant digits, and no exponent at everyday sizes."""
     whole = 10 ** (digits - 1) <= abs(value) < (1e12 if thousands else 1e15)
     return f"{value:{thousands}.0f}" if whole else f"{value + 0.0:{thousands}.{digits}g}"
+
+
+def amount(value: float, column: str, digits: int = 4) -> str:
+    """A value of the named column, with thousands separators unless it is a year."""
+    is_year = 1000 <= value < 3000 and bool({"year", "yr", "born", "birth"} & set(name_words(column)))
+    return number_text(value, digits, "" if is_year else ",")

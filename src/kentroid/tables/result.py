@@ -60,6 +60,7 @@ class TableResult:
     is_share: np.ndarray  # (d,) the feature is 0 or 1, so its mean is a share.
     scaled_names: list[str]  # Of the columns of `scaled`: the features, except that a position takes three.
     places: bool  # The features are only a latitude and a longitude.
+    by_rows: bool  # Each row was standardised by itself, so `to_units` cannot give the file's units back.
     embedding: bool  # The features are a vector's coordinates, which mean nothing one by one.
 
     labels: np.ndarray  # (n,) -1 where unlabelled.
@@ -68,6 +69,7 @@ class TableResult:
 
     fitted: np.ndarray  # (m,) the rows that `scaled`, `values` and `steps` hold, counted from 0.
     scaled: np.ndarray  # (m, d) what k-means saw. A skipped gap holds its centre's value. May be a memory map.
+    resampled: Any  # Gives rows of `scaled` to refit on. A gap holds a like row's value, which favours no clustering.
     to_units: Callable[[np.ndarray], np.ndarray]  # From rows of `scaled` to the file's own units.
 
     names: list[str]  # (k,)

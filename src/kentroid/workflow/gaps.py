@@ -5,7 +5,7 @@ not move the mean, so the ordinary fit can run on the completed rows. Between it
 centre that is nearest by its measured cells.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,30 +42,16 @@ class Gaps:
 
         self._scratch.each(fill, self._blocks)
 
-    def fill_from_donors(self, engine: Engine, k: int) -> None:
-        """Hot-deck filling, to start from and to choose k on: each gap gets the value of a random row that is alike.
-
-        One value for all gaps would make a cluster of its own, and the centres' values would make peaks of density.
-        """
-        centers = _donor_classes(self.sample, engine, k, self._scratch)
-        classes = _completed(self.sample, centers)[1]
-        order = classes.argsort(kind="stable")
-        donors = [order[~np.isnan(values[order])] for values in self.sample.T]
-        bounds = [classes[own].searchsorted(np.arange(len(centers) + 1)) for own in donors]
+    def fill_from_donors(self, engine: Engine, k: int) -> "DonorFilled":
+        """To start from, and to choose k on."""
+        donors = _Donors(self.sample, _donor_classes(self.sample, engine, k, self._scratch))
 
         def fill(part: slice) -> None:
-            measured = self._measured[part]
-            block, labels = _completed(measured, centers)  # A class that has no donor gives its centre's value.
-            # One draw for a row, so that a category's features come from one donor.
-            draws = np.random.default_rng([engine.seed, part.start]).random(len(block))
-            for feature, missing in enumerate(np.isnan(measured).T):
-                first, counts = bounds[feature], np.diff(bounds[feature])
-                rows = np.flatnonzero(missing & (counts[labels] > 0))
-                chosen = first[labels[rows]] + (draws[rows] * counts[labels[rows]]).astype(int)
-                block[rows, feature] = self.sample[donors[feature][chosen], feature]
-            self.scaled[self._rows[part]] = block
+            rng = np.random.default_rng([engine.seed, part.start])
+            self.scaled[self._rows[part]] = donors.filled(self._measured[part], rng)
 
         self._scratch.each(fill, self._blocks)
+        return DonorFilled(self.scaled, self._rows, self._measured, donors)
 
     def settle(
         self, centers: np.ndarray, engine: Engine, weights: np.ndarray | None, n_rounds: int = _MOST_ROUNDS
@@ -80,6 +66,50 @@ class Gaps:
             if np.square(centers - before).sum() <= least_shift:
                 return centers, True
         return centers, False
+
+
+class _Donors:
+    """Hot-deck filling: a gap gets the value of a random row of the sample that is in the same small cluster.
+
+    One value for all gaps would make a cluster of its own, and the centres' values would make peaks of density.
+    """
+
+    def __init__(self, sample: np.ndarray, centers: np.ndarray) -> None:
+        classes = _completed(sample, centers)[1]
+        order = classes.argsort(kind="stable")
+        measured = [order[~np.isnan(values[order])] for values in sample.T]
+        self._centers = centers
+        self._values = [values[rows] for values, rows in zip(sample.T, measured, strict=True)]
+        self._starts = [classes[rows].searchsorted(np.arange(len(centers) + 1)) for rows in measured]
+
+    def filled(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        block, classes = _completed(rows, self._centers)  # A class that has no donor gives its centre's value.
+        draws = rng.random(len(rows))  # One for a row, so that a category's features come from one donor.
+        for feature, missing in enumerate(np.isnan(rows).T):
+            starts, counts = self._starts[feature], np.diff(self._starts[feature])
+            own = np.flatnonzero(missing & (counts[classes] > 0))
+            chosen = starts[classes[own]] + (draws[own] * counts[classes[own]]).astype(int)
+            block[own, feature] = self._values[feature][chosen]
+        return block
+
+
+@dataclass(frozen=True)
+class DonorFilled:
+    """Gives chosen rows of `scaled` with donors' values in their gaps, whatever the gaps hold by then."""
+
+    scaled: np.ndarray
+    rows: np.ndarray
+    measured: np.ndarray
+    donors: _Donors
+
+    def __len__(self) -> int:
+        return len(self.scaled)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        block, places = np.array(self.scaled[rows]), np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
+        has_gaps = self.rows[places] == rows
+        block[has_gaps] = self.donors.filled(self.measured[places[has_gaps]], np.random.default_rng(0))
+        return block
 
 
 def _plain(engine: Engine) -> Engine:

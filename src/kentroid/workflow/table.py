@@ -45,7 +45,7 @@ def cluster_table(
     ----------
     source : path, pandas, Polars or Arrow table, or array
     k : int or None
-        The number of clusters. None chooses it, or takes it from `names` or `from_model`.
+        The number of clusters. None chooses it, within what `names`, `init` or `from_model` allow.
     names : list of text
         Your own names for the clusters, in their order. The output gains the column `name`.
     unusual : bool
@@ -91,7 +91,7 @@ def cluster_table(
     own_names = _checked_names(names, len(old.centers) if old else k)
     if old:
         _check_refit(old, k, choices)
-    k = k or len(own_names) or (None if isinstance(engine.init, str) else len(engine.init))
+    k = k or (None if isinstance(engine.init, str) else len(engine.init))
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
     if old:
@@ -104,6 +104,8 @@ def cluster_table(
     if not isinstance(engine.init, str):
         fitting = replace(fitting, init=recipe.from_units(engine.init))
     fit = fit_table(plan, recipe, aside, k, fitting, choices.keep_outliers, progress)
+    if own_names and len(own_names) != len(fit.centers):  # Otherwise they are for the clusters of a run without them.
+        fit = fit_table(plan, recipe, aside, len(own_names), fitting.for_other_rows(), choices.keep_outliers, progress)
     progress("Describing the clusters")
     notes += (outlier_notes if fit.aside or not aside else []) + fit.notes + engine.notes(fit.outcome)
     return explained(plan, recipe, fit, fitting, notes, names=own_names, named_by_user=bool(own_names), unusual=unusual)

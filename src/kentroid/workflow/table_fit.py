@@ -1,6 +1,6 @@
 """Fitting a table's features: around their gaps, and without the outliers that would each take a cluster."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from kentroid.tables.names import counted, listing
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import count_labels, find_rows
 from kentroid.workflow.engine import Engine, Outcome, Progress
+from kentroid.workflow.gaps import DonorFilled
 from kentroid.workflow.labelling import Nearest, nearest, prepare
 
 
@@ -23,7 +24,8 @@ class TableFit:
     converged: bool
     outcome: Outcome  # Of the fit that chose k and found the clusters. With gaps, the centres have moved since.
     aside: list[int]  # Rows that were kept out.
-    notes: list[Decision]
+    notes: list[Decision] = field(default_factory=list)
+    donor_filled: DonorFilled | None = None
 
     def renumbered(self, order: np.ndarray) -> "TableFit":
         """The new cluster j is the old `order[j]`."""
@@ -56,14 +58,13 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
         usable = counted(len(prepared.rows), "usable row")
         raise ValueError(f"cannot make {k} clusters: {plan.table.name} has only {usable}")
     weights = plan.weights if plan.weights is None else plan.weights[prepared.rows]
-    if gaps:
-        gaps.fill_from_donors(engine, k or 1)
+    donor_filled = gaps.fill_from_donors(engine, k or 1) if gaps else None
     prepared = replace(prepared, scaled=engine.as_seen(prepared.scaled, plan.table.scratch))
     outcome = engine.cluster(prepared.scaled, k, progress, weights=weights)
     centers, converged = outcome.clustering.centers, outcome.clustering.converged
     if not gaps:
         return TableFit(
-            prepared, centers, Nearest(outcome.labels, outcome.squared_distances), converged, outcome, aside, []
+            prepared, centers, Nearest(outcome.labels, outcome.squared_distances), converged, outcome, aside
         )
     progress("Settling the rows with gaps")
     centers, settled = gaps.settle(centers, engine, weights)
@@ -75,7 +76,7 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
     if was_by_size and np.any(np.diff(order) < 0):
         centers = centers[order]
         own = nearest(prepared, gaps, centers, engine)
-    return TableFit(prepared, centers, own, converged and settled, outcome, aside, [])
+    return TableFit(prepared, centers, own, converged and settled, outcome, aside, donor_filled=donor_filled)
 
 
 def _loners(found: TableFit) -> list[int]:

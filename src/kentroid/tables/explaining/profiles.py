@@ -10,9 +10,11 @@ from kentroid.tables.features.oddities import spread
 from kentroid.tables.features.places import around
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Recipe
-from kentroid.tables.result import CategoryShares, Outcome
+from kentroid.tables.names import listing
+from kentroid.tables.result import CategoryShares, Decision, Outcome
 from kentroid.tables.scratch import blocks
 
+_THIN = 0.25
 _NOES = {"no", "n", "false", "f", "0"}
 
 
@@ -33,8 +35,8 @@ class Members:
     def weights_of(self, rows: slice) -> np.ndarray:
         return np.ones(rows.stop - rows.start) if self.weights is None else self.weights[rows]
 
-    def means(self, values_of: Callable[[slice], np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray]:
-        """Of each cluster, and of all. NaN where nothing was measured."""
+    def means(self, values_of: Callable[[slice], np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of each cluster and of all, with NaN where nothing was measured; and the weight that was measured in each."""
         sums, totals = np.zeros((2, width, self.k + 1))
         for rows in blocks(len(self.labels), width):
             labels, weights = self.labels[rows] + 1, self.weights_of(rows)
@@ -43,7 +45,7 @@ class Members:
                 sums[feature] += np.bincount(labels, np.where(known, values, 0) * weights, self.k + 1)
                 totals[feature] += np.bincount(labels, known * weights, self.k + 1)
         with np.errstate(invalid="ignore"):
-            return (sums / totals)[:, 1:].T, sums[:, 1:].sum(axis=1) / totals[:, 1:].sum(axis=1)
+            return (sums / totals)[:, 1:].T, sums[:, 1:].sum(axis=1) / totals[:, 1:].sum(axis=1), totals[0, 1:]
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,14 @@ class Profiles:
     contrasts: np.ndarray
     is_share: np.ndarray
     sample: np.ndarray  # Some rows, in the file's units.
+    notes: list[Decision]
 
 
 def find_profiles(
     plan: Plan, recipe: Recipe, scaled: np.ndarray, scaled_centers: np.ndarray, fitted: Members
 ) -> Profiles:
-    middle = np.average(scaled_centers, axis=0, weights=fitted.totals())
+    totals, thin = fitted.totals(), []
+    middle = np.average(scaled_centers, axis=0, weights=totals)
     centers, means = recipe.to_units(scaled_centers), recipe.to_units(middle)
     is_share = np.zeros(len(means), bool)
     for step, column, own in zip(recipe.flat_steps, plan.features, recipe.feature_slices, strict=False):
@@ -66,9 +70,10 @@ def find_profiles(
         has_gaps = step.kind != "vector" and column.summary.count < len(column.values)
         if has_gaps or step.log_shift is not None or recipe.by_rows:  # A reader would check the plain mean.
             plain = replace(step, log_shift=None)
-            of_clusters, of_all = fitted.means(lambda rows: plain.encode(column, rows), len(step.fill))  # noqa: B023
+            of_clusters, of_all, measured = fitted.means(lambda rows: plain.encode(column, rows), len(step.fill))  # noqa: B023
             centers[:, own] = np.where(np.isnan(of_clusters), centers[:, own], of_clusters)
             means[own] = np.where(np.isnan(of_all), means[own], of_all)
+            thin += [f"{step.name} in cluster {cluster}" for cluster in np.flatnonzero(measured < _THIN * totals)]
     # Undoing the scale leaves dust where a mean is exactly 0.
     centers[np.abs(centers) < 1e-13 * np.abs(centers).max(axis=0)] = 0
     scaled_sample = np.asarray(scaled[sample_rows(len(scaled), 1_000_000 // scaled.shape[1] + 100)], np.float64)
@@ -80,7 +85,8 @@ def find_profiles(
     seen = range(len(means)) if recipe.by_rows else list(recipe.logged)
     as_seen = (scaled_centers - middle)[:, seen] / _spreads(scaled_sample[:, seen])
     contrasts[:, seen] = np.where(recipe.by_rows | (as_seen * differences[:, seen] > 0), as_seen, contrasts[:, seen])
-    return Profiles(centers, means, contrasts, is_share, sample)
+    text = f"Some means rest on under a quarter of their cluster's rows, since the others have gaps: {listing(thin, 6)}"
+    return Profiles(centers, means, contrasts, is_share, sample, [Decision(text, warning=True)] * bool(thin))
 
 
 def _spreads(sample: np.ndarray) -> np.ndarray:
@@ -104,13 +110,13 @@ def category_shares(column: Column, members: Members) -> CategoryShares:
 def find_outcomes(column: Column, members: Members) -> list[Outcome]:
     """A number's mean, or each level's share. Of a yes and a no, only the yes."""
     if column.kind == "number":
-        means, overall = members.means(lambda rows: column.values[rows], 1)
+        means, overall, _ = members.means(lambda rows: column.values[rows], 1)
         return [Outcome(column.name, means[:, 0], float(overall[0]), column.is_flag)]
     places = np.arange(len(column.levels))
 
     def ones(rows: slice) -> np.ndarray:
         return np.where(np.isnan(column.values[rows, None]), np.nan, column.values[rows, None] == places)
 
-    means, overall = members.means(ones, len(places))
+    means, overall, _ = members.means(ones, len(places))
     shown = [place for place in places if len(places) != 2 or column.levels[place].lower() not in _NOES]
     return [Outcome(f"{column.name}={column.levels[at]}", means[:, at], float(overall[at]), True) for at in shown]

@@ -1,5 +1,6 @@
 """A sentence and a short name for each cluster, from the features that set it apart."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from kentroid.tables.explaining.profiles import Profiles
 from kentroid.tables.features.recipe import Recipe, Step
-from kentroid.tables.names import number_text, shorten
+from kentroid.tables.names import amount, shorten
 from kentroid.tables.result import NOTABLE, CategoryShares
 
 _STRIKING = 1.5  # Standard deviations from the overall mean.
@@ -76,7 +77,7 @@ def _trait(step: Step, place: int, profiles: Profiles, cluster: int, feature: in
         profiles.contrasts[cluster, feature],
     )
     name = step.name if step.kind == "category" else step.features[place]
-    short, name = shorten(name, _NAME_WIDTH), shorten(name)
+    short, name = shorten(re.sub(r"(?<=\S) ?\([^()]*\)$", "", name), _NAME_WIDTH), shorten(name)  # Without a unit.
     if step.kind == "category":
         level = shorten(step.levels[place], _NAME_WIDTH)
         return Trait(f"{short}: {level}", f"{center:.0%} {name} = {level}, against {mean:.0%}")
@@ -84,11 +85,12 @@ def _trait(step: Step, place: int, profiles: Profiles, cluster: int, feature: in
         return Trait(f"{'with' if contrast > 0 else 'without'} {short}", f"{center:.0%} {name}, against {mean:.0%}")
     word = "middling" if abs(contrast) < NOTABLE else "high" if contrast > 0 else "low"
     word = f"very {word}" if abs(contrast) > _STRIKING else word
-    digits = next((digits for digits in range(3, 16) if number_text(center, digits) != number_text(mean, digits)), 3)
+    digits = next((digits for digits in range(3, 16) if amount(center, name, digits) != amount(mean, name, digits)), 3)
     digits = 3 if word == "middling" else digits
     level = f" ({shorten(step.levels[round(center) - 1], _NAME_WIDTH)})" if step.kind == "ordinal" else ""
     return Trait(
-        f"{word} {short}", f"{word} {name} at {number_text(center, digits)}{level} against {number_text(mean, digits)}"
+        f"{word} {short}",
+        f"{word} {name} at {amount(center, name, digits)}{level} against {amount(mean, name, digits)}",
     )
 
 

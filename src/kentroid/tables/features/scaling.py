@@ -11,7 +11,7 @@ from kentroid.tables.features.oddities import find_outliers, is_very_skewed, log
 from kentroid.tables.features.places import to_degrees, to_sphere
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Recipe, Step, infinity_error
-from kentroid.tables.names import counted, listing, number_text, resolve
+from kentroid.tables.names import amount, counted, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import blocks
@@ -95,7 +95,9 @@ def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], lis
         numbers, plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows), strict=True
     ):
         for named, rows in zip((lone, far), found, strict=True):
-            named |= {int(row): f"{column.name} = {number_text(column.values[row])} in row {row + 1}" for row in rows}
+            named |= {
+                int(row): f"{column.name} = {amount(column.values[row], column.name)} in row {row + 1}" for row in rows
+            }
     if keep or len(lone) > max(2, len(plan.features[0].values) // 50):  # So many are the data's nature.
         lone, far = {}, far | lone
     notes = []
