@@ -117,22 +117,6 @@ def descend_in_batches(
     return centers, average
 
 
-def n_distinct_rows(data: Shard, centers: np.ndarray) -> int:
-    """How many different rows have weight, counted up to the number of centres.
-
-    A centre that wins no row proves nothing here, since batches may just have missed its rows. So the farthest rows
-    take the place of such centres, until all win a row or every row lies on one.
-    """
-    k = len(centers)
-    while True:
-        tally = data.assign(centers)
-        winners = centers[tally.weights > 0]
-        if len(winners) == k or not tally.errors.any():
-            return len(winners)
-        farthest = data.farthest(k - len(winners))
-        centers = np.concatenate([means(data, centers, tally)[0][tally.weights > 0], farthest.rows])
-
-
 def _uniform_sample(data: Shard, size: int, rng: np.random.Generator) -> MemoryShard:
     whole = data.in_memory()
     if whole is not None and data.n_rows <= size:

@@ -1,6 +1,6 @@
 """A hash of rows and their weights, which does not depend on how they are stored or split into blocks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import add
 from typing import Any
@@ -36,19 +36,34 @@ def _shard_hash(row_hashes: RowHashes, shard: Any, first: int) -> int:
     return int(hashes.sum())
 
 
+def count_distinct(shard: Any, enough: int) -> int:
+    """How many different rows have weight, up to `enough`. On most data the first few rows settle it."""
+    seen: set[int] = set()
+    for part, hashes in _row_hashes(shard, 2 * enough):
+        seen.update(np.unique(hashes if shard.weights is None else hashes[shard.weights[part] > 0]).tolist())
+        if len(seen) >= enough:
+            return enough
+    return len(seen)
+
+
 def _by_cells(shard: Any) -> Iterable[np.ndarray]:
+    return [np.concatenate([hashes for _, hashes in _row_hashes(shard, shard.n_rows)])]
+
+
+def _row_hashes(shard: Any, first_length: int) -> Iterator[tuple[slice, np.ndarray]]:
     """A sum over each row's cells, to which zeros add nothing, so that sparse rows hash as dense ones do."""
     column_keys = _mixed(np.arange(1, shard.n_features + 1, dtype=np.uint64)) | np.uint64(1)
-    sparse, hashes = hasattr(shard.X, "indptr"), np.empty(shard.n_rows, np.uint64)
-    step = _HASHED_CELLS // (shard.X.nnz // shard.n_rows + 1 if sparse else shard.n_features) + 1
-    for first in range(0, shard.n_rows, step):
-        rows = shard.X[first : first + step]
+    sparse = hasattr(shard.X, "indptr")
+    longest = _HASHED_CELLS // (shard.X.nnz // shard.n_rows + 1 if sparse else shard.n_features) + 1
+    part = slice(0, min(first_length, longest))
+    while part.start < shard.n_rows:
+        rows = shard.X[part]
         if sparse:
             running = np.cumsum(np.r_[np.uint64(0), _cell_hashes(rows.data, column_keys[rows.indices])])
-            hashes[first : first + step] = np.diff(running[rows.indptr])
+            yield part, np.diff(running[rows.indptr])
         else:
-            hashes[first : first + step] = _cell_hashes(rows, column_keys).sum(axis=1)
-    return [hashes]
+            yield part, _cell_hashes(rows, column_keys).sum(axis=1)
+        part = slice(part.stop, part.stop + longest)
 
 
 def _by_distances(shard: Any) -> Iterable[np.ndarray]:

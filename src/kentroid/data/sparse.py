@@ -19,7 +19,7 @@ def checked_csr(X: Any) -> Any:
         if X.format != "coo":
             copy.copy(X).check_format(full_check=True)  # The check may swap arrays of the object that it is given.
     except ValueError as error:
-        raise ValueError(f"The sparse matrix is malformed: {error}.") from None
+        raise ValueError(f"The sparse matrix has malformed indices: {error}.") from None
     return X.tocsr()
 
 

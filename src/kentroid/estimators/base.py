@@ -46,14 +46,19 @@ def convertible(X: Any) -> Any:
     """`X` in a form that scikit-learn converts without loss or a crash."""
     if not issparse(X):
         return off_gpu(X)
+    if X.format == "csr":  # It is not converted, and is checked when it is opened.
+        return X
     from kentroid.data.sparse import checked_csr
 
     return checked_csr(X)
 
 
 def _dense(centers: Any) -> Any:
-    centers = convertible(centers)
-    return centers.toarray() if issparse(centers) else centers
+    if not issparse(centers):
+        return off_gpu(centers)
+    from kentroid.data.sparse import checked_csr
+
+    return checked_csr(centers).toarray()
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):

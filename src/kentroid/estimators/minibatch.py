@@ -14,10 +14,10 @@ from kentroid.algorithms.minibatch import (
     Stopping,
     assign_once,
     descend_in_batches,
-    n_distinct_rows,
     start,
     step,
 )
+from kentroid.data.fingerprint import count_distinct
 from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
 from kentroid.shards.host import HostShard
 from kentroid.shards.protocol import Shard
@@ -128,7 +128,7 @@ class MiniBatchKMeans(CenterEstimator):
         else:
             data.predict(centers[:1])  # Refuses NaN in the rows that no batch drew.
             self.inertia_ = float(error * data.total_weight())
-        self._warn_of_duplicates(n_distinct_rows(data, centers), stacklevel=2)
+        self._warn_of_duplicates(count_distinct(data, len(centers)), stacklevel=2)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

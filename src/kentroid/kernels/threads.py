@@ -4,6 +4,7 @@ Numba's own `parallel=True` hangs after a fork and aborts under two Python threa
 """
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -25,6 +26,22 @@ pool: ThreadPoolExecutor
 _new_pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_pool)
+
+
+class Mutex:
+    """A lock that the child of a fork, or a copy, finds open: the thread that held it is not there to release it."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, threading.RLock] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Mutex, ()
+
+    def __enter__(self) -> None:
+        self._by_process.setdefault(os.getpid(), threading.RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._by_process[os.getpid()].release()
 
 
 def usable_threads(requested: int | None = None) -> int:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kentroid.estimators.kmeans import KMeans
+from kentroid.kernels.threads import Mutex
 from kentroid.selection.sweep import Sweep, sweep
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Choice:
 
     def __init__(self, found: Sweep, template: KMeans) -> None:
         self._sweep, self._template = found, template
+        self._lock = Mutex()  # All models are labelled through the same rows' state.
         self.k, self.elbow, self.runner_up = found.k, found.elbow, found.runner_up
         self.ks, self.sse, self.estimated = found.ks, found.sse, found.estimated
         self.clustered, self.explanation = found.clustered, found.explanation
@@ -46,8 +48,9 @@ class Choice:
 
     def model(self, k: int | None = None) -> KMeans:
         """A `KMeans` fitted to all the rows, with `k` clusters: by default the chosen number."""
-        data, clustering = self._sweep.within(self._template._limits(), k)
-        return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(data, clustering)
+        with self._lock:
+            data, clustering = self._sweep.within(self._template._limits(), k)
+            return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(data, clustering)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
