@@ -19,11 +19,11 @@ from numpy import float32
 from sklearn import clone
 
 from kentroid import KMeans
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.kernels import jit, target
 from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import fma, load, splat
-from kentroid.shards import dense
+from kentroid.rows import dense
 
 LANES = target.REGISTER_LANES * target.REGISTERS // 2
 
@@ -76,13 +76,13 @@ def roofline():
         ("8-bit panels", "assign_panels", "predict", "wide", (20_000, 768, 1024), 4 if target.BYTE_DOT else 2),
         ("All distances", "single_distances", "transform", "wide", (10_000, 768, 1024), 1),
         ("Rounding to integers", "encode", "predict", "wide", (100_000, 768, 4), 0),
-        ("Sums", "book_moves", "assign", "wide", (100_000, 768, 16), 0),
+        ("Sums", "update_sums", "assign", "wide", (100_000, 768, 16), 0),
         ("Exact distances", "labelled_distances", "sse", "wide", (100_000, 768, 4), 0),
     ]:
         X = workloads.blobs(n, d, k, 5.0, float32)
         centers = (5.0 * np.random.default_rng(0).normal(size=(k, d))).round()  # The blobs' own.
         with mock.patch.object(dense, "choose_method", return_value=method):
-            seconds = kernel_seconds(lambda: getattr(open_data(X, n_threads=1), job)(centers))[kernel]  # noqa: B023
+            seconds = kernel_seconds(lambda: getattr(open_rows(X, n_threads=1), job)(centers))[kernel]  # noqa: B023
         least = n * d * k / products / peak if products else X.nbytes / bandwidth
         print_row(title, f"{n:,} × {d}, {k}", "arithmetic" if products else "memory", f"{least / seconds:.0%}")
 

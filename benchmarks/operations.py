@@ -54,10 +54,10 @@ def second_thread(path, start):
 
 
 def seeded_sse(module, path, k, runs):
-    from kentroid.data.opening import open_data
+    from kentroid.data.opening import open_rows
 
     X, seed = np.load(path), importlib.import_module(module).kmeans_plusplus
-    return [open_data(X).sse(seed(X, k, random_state=run)[0].astype(np.float64)) for run in range(runs)]
+    return [open_rows(X).sse(seed(X, k, random_state=run)[0].astype(np.float64)) for run in range(runs)]
 
 
 def main():

@@ -51,9 +51,9 @@ def kmeans1d_fit(X, k, _):
 
 
 def nearest(X, centers):
-    from kentroid.data.opening import open_data
+    from kentroid.data.opening import open_rows
 
-    return open_data(X).predict(np.array(centers, np.float64, order="C"))
+    return open_rows(X).predict(np.array(centers, np.float64, order="C"))
 
 
 def measure(fit, path, k, seeds):

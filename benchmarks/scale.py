@@ -171,7 +171,7 @@ def time_driver(address, n_chunks):
     from distributed import Client
     from tornado.iostream import IOStream
 
-    from kentroid.data.cluster import Cluster
+    from kentroid.data.dask_placement import DaskPlacement
 
     counts = {"bytes": 0, "passes": 0}
 
@@ -187,7 +187,7 @@ def time_driver(address, n_chunks):
 
     count(IOStream, "write_to_fd", "bytes", int)
     count(IOStream, "read_from_fd", "bytes", lambda size: size or 0)
-    count(Cluster, "ask", "passes", lambda _: 1)
+    count(DaskPlacement, "ask", "passes", lambda _: 1)
     with Client(address):
         X, start, results = persisted(n_chunks), workloads.start(chunk(0), K), []
         KMeans(K, random_state=0).fit(X[:50_000])

@@ -16,7 +16,7 @@ def assert_nearest(X, centers, labels):
     np.testing.assert_array_equal(first[copies.ravel()][labels], labels)
 
 
-def tally(X, centers, labels, weights=None):
+def stats(X, centers, labels, weights=None):
     """Each cluster's summed offsets from its centre, its weight, and its error."""
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, np.float64)
     gaps = np.asarray(X, np.float64) - centers[labels]
@@ -34,7 +34,7 @@ def lloyd(X, centers, iterations, weights=None):
     """Centres and labels after some iterations. Empty clusters stay where they are."""
     centers = np.array(centers, np.float64)
     for _ in range(iterations):
-        offsets, sizes, _ = tally(X, centers, squared_distances(X, centers).argmin(axis=1), weights)
+        offsets, sizes, _ = stats(X, centers, squared_distances(X, centers).argmin(axis=1), weights)
         centers += offsets / np.where(sizes > 0, sizes, 1)[:, None]
     return centers, squared_distances(X, centers).argmin(axis=1)
 

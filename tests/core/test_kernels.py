@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kentroid.algorithms.lloyd import means
-from kentroid.shards import dense
-from kentroid.shards.dense import DenseShard
+from kentroid.rows import dense
+from kentroid.rows.dense import DenseRows
 
 KINDS = {
     "blobs": lambda rng, n, d: naive.blobs(n, d, 12, rng.integers(1000), 3.0),
@@ -35,11 +35,11 @@ def problems(draw, features):
     return X, weights, X[rng.integers(0, n, k)].astype(np.float64), rng
 
 
-def assert_tally(tally, X, centers, labels, weights):
-    offsets, sizes, errors = naive.tally(X, centers, labels, weights)
-    np.testing.assert_allclose(tally.weights, sizes, rtol=1e-9)
-    np.testing.assert_allclose(tally.errors, errors, rtol=1e-8)
-    assert (np.abs(tally.offsets - offsets) <= 1e-9 * np.sqrt(errors * sizes)[:, None]).all()
+def assert_stats(stats, X, centers, labels, weights):
+    offsets, sizes, errors = naive.stats(X, centers, labels, weights)
+    np.testing.assert_allclose(stats.weights, sizes, rtol=1e-9)
+    np.testing.assert_allclose(stats.errors, errors, rtol=1e-8)
+    assert (np.abs(stats.offsets - offsets) <= 1e-9 * np.sqrt(errors * sizes)[:, None]).all()
 
 
 @pytest.mark.parametrize(
@@ -56,14 +56,14 @@ def assert_tally(tally, X, centers, labels, weights):
 @settings(max_examples=40)
 def test_each_assignment_matches_the_reference(method, features, data):
     X, weights, centers, rng = data.draw(problems(features))
-    shard, last = DenseShard(X, weights, 2), np.full(len(X), -1)
+    shard, last = DenseRows(X, weights, 2), np.full(len(X), -1)
     with mock.patch.object(dense, "choose_method", return_value=method):
         for step in range(6):
-            tally, labels = shard.assign(centers), shard.labels()
+            stats, labels = shard.assign(centers), shard.labels()
             naive.assert_nearest(X, centers, labels)
-            assert_tally(tally, X, centers, labels, weights)
-            assert tally.changed == np.count_nonzero((labels != last) & (True if weights is None else weights > 0))
-            last, used, (centers, _) = labels, centers, means(shard, centers, tally)
+            assert_stats(stats, X, centers, labels, weights)
+            assert stats.changed == np.count_nonzero((labels != last) & (True if weights is None else weights > 0))
+            last, used, (centers, _) = labels, centers, means(shard, centers, stats)
             if step == 2:  # A jump, as after a repair.
                 centers[rng.integers(len(centers))] = X[rng.integers(len(X))]
             if step == 3:
@@ -77,7 +77,7 @@ def test_each_assignment_matches_the_reference(method, features, data):
 @settings(max_examples=40)
 def test_distances_match_the_reference(problem):
     X, weights, centers, _ = problem
-    shard, expected = DenseShard(X, weights, 2), naive.squared_distances(X, centers)
+    shard, expected = DenseRows(X, weights, 2), naive.squared_distances(X, centers)
     np.testing.assert_allclose(shard.transform(centers), np.sqrt(expected), rtol=20 * np.finfo(X.dtype).eps)
     np.testing.assert_allclose(shard.nearest(centers)[1], expected.min(axis=1), rtol=1e-13)
     assert shard.sse(centers) == pytest.approx(naive.sse(X, centers, weights), rel=1e-12)
@@ -87,7 +87,7 @@ def test_distances_match_the_reference(problem):
 @settings(max_examples=40)
 def test_seeding_keeps_exact_distances(problem):
     X, weights, _, rng = problem
-    state, seeds = DenseShard(X, weights, 2).seeding(), []
+    state, seeds = DenseRows(X, weights, 2).seeding(), []
     for size in (1, 32, 9):
         pool = rng.integers(0, len(X), size)
         state.offer(pool)
@@ -102,7 +102,7 @@ def test_seeding_keeps_exact_distances(problem):
 def test_seeding_gains_and_draws_follow_the_distances(d):
     X, rng = naive.blobs(3000, d, 12, spread=2.0), np.random.default_rng(0)
     weights, pool = rng.integers(0, 3, len(X)) * 1.0, np.arange(1, 33)
-    state = DenseShard(X, weights, 2).seeding()
+    state = DenseRows(X, weights, 2).seeding()
     state.offer(np.array([0]))
     state.accept(0)
     state.offer(pool)

@@ -94,7 +94,7 @@ from kentroid.kernels import exact, jit
 
 jit.Kernel.unloaded[:] = [exact.labelled_distances]
 out = np.empty(1)
-exact.labelled_distances(exact.as_rows(np.ones((1, 3))), 0, np.zeros(1, np.int32), np.zeros((1, 3)), out)
+exact.labelled_distances(exact.as_bytes(np.ones((1, 3))), 0, np.zeros(1, np.int32), np.zeros((1, 3)), out)
 print(out[0], "compiled" if jit._announce.cache_info().misses else "loaded")
 """
 

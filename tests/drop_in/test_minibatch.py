@@ -8,8 +8,8 @@ from scipy import sparse
 
 import kentroid
 from kentroid import MiniBatchKMeans
-from kentroid.algorithms.summary import summary_of_size
-from kentroid.data.opening import open_data
+from kentroid.algorithms.coreset import coreset_of_size
+from kentroid.data.opening import open_rows
 
 
 @pytest.mark.parametrize("pack", [np.asarray, sparse.csr_array])
@@ -19,7 +19,7 @@ def test_each_centre_is_the_mean_of_the_rows_it_won(d, k, pack):
     model, centers, counts = MiniBatchKMeans(k, init=X[:k], reassignment_ratio=0), X[:k].copy(), np.zeros(k)
     for rows in np.split(np.arange(1500), [500, 1000, 1001]):
         labels = naive.squared_distances(X[rows], centers).argmin(axis=1)
-        offsets, sizes, _ = naive.tally(X[rows], centers, labels, weights[rows] + (len(rows) == 1))
+        offsets, sizes, _ = naive.stats(X[rows], centers, labels, weights[rows] + (len(rows) == 1))
         counts += sizes
         centers += offsets / np.maximum(counts, 1)[:, None]
         model.partial_fit(pack(X[rows]), sample_weight=weights[rows] + (len(rows) == 1))
@@ -39,9 +39,9 @@ def test_a_rare_group_keeps_its_centre(method, noise, seed):
     np.testing.assert_allclose(np.sort(model.cluster_centers_, axis=0), naive.col(1, 5), atol=5 * noise)
 
 
-def test_a_summary_keeps_a_rare_group_that_its_rough_centres_found():
-    data = open_data(np.repeat(naive.col(1, 5), [999, 1], 0))
-    assert all(summary_of_size(data, 2, np.random.default_rng(seed), 300).X.max() == 5 for seed in range(200))
+def test_a_coreset_keeps_a_rare_group_that_its_rough_centres_found():
+    data = open_rows(np.repeat(naive.col(1, 5), [999, 1], 0))
+    assert all(coreset_of_size(data, 2, np.random.default_rng(seed), 300).X.max() == 5 for seed in range(200))
 
 
 def test_a_centre_that_wins_nothing_is_moved():

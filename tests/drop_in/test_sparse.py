@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from kentroid import KMeans, MiniBatchKMeans, choose_k, kmeans_plusplus
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 
 B = naive.col(0, 1, 10, 11)
 
@@ -29,17 +29,17 @@ def test_each_operation_matches_naive(n, d, k, dtype, scale, offset, weighted, s
     X[:, : 1 + d // 8] += offset
     X = (X * scale).astype(dtype)
     weights = rng.integers(0, 3, n) + np.eye(1, n)[0] / 3 if weighted else None
-    data = open_data(sparse.csr_array(X), weights)
+    data = open_rows(sparse.csr_array(X), weights)
     for share in (0, 0.3):
         first, second = X[rng.integers(0, n, (2, k))].astype(np.float64)
         centers = (first + share * (second - first)).astype(dtype).astype(np.float64)
-        tally, labels = data.assign(centers), data.labels()
+        stats, labels = data.assign(centers), data.labels()
         distances, noise = naive.squared_distances(X, centers), 1e-25 * (np.abs(centers).max() * d) ** 2
         np.testing.assert_allclose(distances[np.arange(n), labels], distances.min(axis=1), rtol=1e-12, atol=noise)
-        offsets, sizes, errors = naive.tally(X, centers, labels, weights)
-        np.testing.assert_allclose(tally.offsets, offsets, rtol=1e-9, atol=1e-10 * scale)
-        np.testing.assert_allclose(tally.weights, sizes)
-        np.testing.assert_allclose(tally.errors, errors, rtol=1e-11, atol=noise * n)
+        offsets, sizes, errors = naive.stats(X, centers, labels, weights)
+        np.testing.assert_allclose(stats.offsets, offsets, rtol=1e-9, atol=1e-10 * scale)
+        np.testing.assert_allclose(stats.weights, sizes)
+        np.testing.assert_allclose(stats.errors, errors, rtol=1e-11, atol=noise * n)
         np.testing.assert_allclose(data.nearest(centers)[1], distances.min(axis=1), rtol=1e-11, atol=noise)
         np.testing.assert_allclose(data.transform(centers), distances**0.5, rtol=1e-6, atol=noise**0.5)
     assert data.assign(centers).changed == 0
@@ -143,6 +143,6 @@ def test_a_centre_is_exactly_zero_where_its_rows_are():
 
 
 def test_centres_that_dwarf_the_rows_are_not_merged(monkeypatch):
-    monkeypatch.delattr("kentroid.algorithms.refine.cheapest_merge")
+    monkeypatch.delattr("kentroid.algorithms.breathing.cheapest_merge")
     X = sparse.random_array((400, 60_000), density=1e-3, format="csr", rng=0)
     assert len(set(KMeans(20, random_state=0).fit(X).labels_)) == 20

@@ -21,8 +21,8 @@ def test_every_kernel_compiles_and_fits(capability, most_shared_bytes):
     printed = subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"})
     kernels = json.loads(printed)
     assert {name for name, _, _ in kernels} == {
-        "all_distances", "balance", "book", "encode_centers", "encode_rows", "labelled_distances", "recheck", "screen",
-        "sift", "sum_gains", *["label_directly"] * (capability == 90),
+        "all_distances", "read_sums", "update", "encode_centers", "encode_rows", "labelled_distances", "recheck",
+        "screen", "sift", "sum_gains", *["label_directly"] * (capability == 90),
     }  # fmt: skip
     for name, shared_bytes, on_tensor_cores in kernels:
         assert shared_bytes <= most_shared_bytes
@@ -37,10 +37,10 @@ def compile_all(capability, most_shared_bytes):
     from triton.backends.compiler import GPUTarget
 
     from kentroid.kernels.gpu.launch import Launch
-    from kentroid.shards.gpu import assigner
-    from kentroid.shards.gpu.device import Chip
-    from kentroid.shards.gpu.shard import GpuShard
-    from kentroid.shards.gpu.steps import Steps
+    from kentroid.rows.gpu import assigner
+    from kentroid.rows.gpu.dense import GpuRows
+    from kentroid.rows.gpu.device import Chip
+    from kentroid.rows.gpu.steps import ResidentSteps
 
     warnings.simplefilter("error", UserWarning)
     target, kernels = GPUTarget("cuda", capability, 32), []
@@ -67,11 +67,11 @@ def compile_all(capability, most_shared_bytes):
     triton.compiler.CompiledKernel.__getitem__ = lambda compiled, grid: partial(record, compiled)
     for d, k, dtype in [(3, 8, torch.bfloat16), (128, 300, torch.float16), (200, 300, torch.float32)]:
         X = torch.randn(k, d).to(dtype)
-        GpuShard(X, None, 1, to_host=True).predict(X.double().numpy())
-    shard, centers = GpuShard(X, np.ones(k), 1, to_host=True), X.double().numpy()
+        GpuRows(X, None, 1, to_host=True).predict(X.double().numpy())
+    shard, centers = GpuRows(X, np.ones(k), 1, to_host=True), X.double().numpy()
     shard.nearest(centers)
-    steps = Steps(shard._coded, shard._weights, k, False)
-    for call in (steps.ledger.book, steps.ledger.book, steps.ledger.reopen):
+    steps = ResidentSteps(shard._quantized, shard._weights, k, False)
+    for call in (steps.sums.update, steps.sums.update, steps.sums.reopen):
         call()
     seeding = shard.seeding()
     seeding.offer(np.arange(3))

@@ -23,5 +23,5 @@ def test_an_unknown_device_is_refused(name):
 
 
 def test_host_rows_never_load_pytorch():
-    code = "import sys, kentroid.data.opening as o; o.open_data([[1.0]]); sys.exit('torch' in sys.modules)"
+    code = "import sys, kentroid.data.opening as o; o.open_rows([[1.0]]); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -13,8 +13,8 @@ import kentroid
 from kentroid import KMeans, MiniBatchKMeans, choose_k
 from kentroid.algorithms.lloyd import lloyd
 from kentroid.data.gpu import GpuStream, open_gpu
-from kentroid.data.opening import open_data
-from kentroid.shards.gpu.shard import GpuShard
+from kentroid.data.opening import open_rows
+from kentroid.rows.gpu.dense import GpuRows
 
 R = np.random.default_rng
 X = naive.blobs(240, 3, 4, dtype=np.float32)
@@ -24,8 +24,8 @@ pytestmark = pytest.mark.usefixtures("device")
 def test_host_rows_give_the_cpu_result_as_numpy():
     weights = R(0).random(len(X))
     found, expected = (KMeans(4, random_state=0, device=d).fit(X, sample_weight=weights) for d in ("cuda", None))
-    assert isinstance(open_data(X, device="cuda"), GpuShard)
-    assert not isinstance(open_data(X), GpuShard)
+    assert isinstance(open_rows(X, device="cuda"), GpuRows)
+    assert not isinstance(open_rows(X), GpuRows)
     assert type(found.labels_) is type(found.cluster_centers_) is np.ndarray
     np.testing.assert_array_equal(found.labels_, expected.labels_)
     np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_, rtol=1e-6)
@@ -55,7 +55,7 @@ def test_any_dlpack_array_is_taken(device):
 
     if device.type == "cpu":
         pytest.skip("needs a GPU")
-    naive.assert_nearest(X, X[:4], open_data(Foreign()).predict(X[:4].astype(float)).cpu().numpy())
+    naive.assert_nearest(X, X[:4], open_rows(Foreign()).predict(X[:4].astype(float)).cpu().numpy())
 
 
 def test_a_tensor_can_be_sent_to_the_cpu(device):
@@ -90,12 +90,12 @@ def test_a_checkpoint_sees_every_assignment(tmp_path):
 
 def test_rows_larger_than_the_gpu_stream_through_it(device):
     weights, start = R(0).random(len(X)), np.r_[X[:2], [[1e3] * 3]].astype(float)
-    stream, host = open_gpu(X, weights, device, 1, False, 60_000), open_data(X, weights)
+    stream, host = open_gpu(X, weights, device, 1, False, 60_000), open_rows(X, weights)
     found, expected = lloyd(stream, start, 3, 0), lloyd(host, start, 3, 0)
     assert isinstance(stream, GpuStream)
     assert {block.is_open for block in stream.blocks} == {True, False}
     np.testing.assert_array_equal(stream.labels(), host.labels())
-    assert (found.tally.changed, found.sse) == (expected.tally.changed, pytest.approx(expected.sse))
+    assert (found.stats.changed, found.sse) == (expected.stats.changed, pytest.approx(expected.sse))
     assert stream.sample(1e9, 0, 0).total_weight() == pytest.approx(weights.sum())
 
 

@@ -9,10 +9,10 @@ pytest.importorskip("triton", reason="needs the gpu extra")
 
 from kentroid.algorithms.lloyd import lloyd
 from kentroid.algorithms.seeding import plusplus_indices
-from kentroid.kernels.gpu.codes import DOUBTFUL, LISTED
-from kentroid.shards.dense import DenseShard
-from kentroid.shards.gpu import shard as shard_module
-from kentroid.shards.gpu.shard import GpuShard
+from kentroid.kernels.gpu.quantized import DOUBTFUL, LISTED
+from kentroid.rows.dense import DenseRows
+from kentroid.rows.gpu import dense as shard_module
+from kentroid.rows.gpu.dense import GpuRows
 
 R = np.random.default_rng
 B = naive.col(0, 1, 10, 11)
@@ -22,7 +22,7 @@ def opened(device, X, weights=None, dtype=torch.float32):
     """A shard, and its rows as float64."""
     rows = torch.tensor(X).to(dtype)
     weights = None if weights is None else np.array(weights, np.float64)
-    return GpuShard(rows.to(device), weights, 1, to_host=True), rows.double().numpy()
+    return GpuRows(rows.to(device), weights, 1, to_host=True), rows.double().numpy()
 
 
 def fitting(shard, centers):
@@ -30,22 +30,22 @@ def fitting(shard, centers):
 
 
 def check_assignment(shard, X, centers, weights=None):
-    tally, labels = shard.assign(centers), shard.labels()
+    stats, labels = shard.assign(centers), shard.labels()
     naive.assert_nearest(X, centers, labels)
-    offsets, sizes, errors = naive.tally(X, centers, labels, weights)
-    np.testing.assert_allclose(tally.weights, sizes, rtol=1e-10)
-    np.testing.assert_allclose(tally.errors, errors, rtol=1e-8)
-    assert (np.abs(tally.offsets - offsets) <= 1e-9 * np.sqrt(sizes * errors)[:, None]).all()
-    return tally, labels
+    offsets, sizes, errors = naive.stats(X, centers, labels, weights)
+    np.testing.assert_allclose(stats.weights, sizes, rtol=1e-10)
+    np.testing.assert_allclose(stats.errors, errors, rtol=1e-8)
+    assert (np.abs(stats.offsets - offsets) <= 1e-9 * np.sqrt(sizes * errors)[:, None]).all()
+    return stats, labels
 
 
 def follow_lloyd(shard, X, centers, weights=None, steps=3):
     before = np.full(len(X), -1)
     for _ in range(steps):
-        tally, labels = check_assignment(shard, X, centers, weights)
-        assert tally.changed == np.count_nonzero((labels != before) * (1 if weights is None else weights))
+        stats, labels = check_assignment(shard, X, centers, weights)
+        assert stats.changed == np.count_nonzero((labels != before) * (1 if weights is None else weights))
         before = labels
-        centers = fitting(shard, centers + tally.offsets / np.where(tally.weights > 0, tally.weights, 1)[:, None])
+        centers = fitting(shard, centers + stats.offsets / np.where(stats.weights > 0, stats.weights, 1)[:, None])
 
 
 @pytest.mark.parametrize(
@@ -134,23 +134,23 @@ def test_renumbering_moves_no_row(device):
 @pytest.mark.parametrize(("max_iter", "tol"), [(3, 0), (100, 0), (100, 0.01)])
 def test_the_loop_ends_as_on_the_cpu(device, max_iter, tol):
     shard, X = opened(device, naive.blobs(300, 3, 6, spread=3))
-    start, host = np.r_[X[:4], [[1e3] * 3]], DenseShard(X.astype(np.float32), None, 1)  # One cluster starts empty.
+    start, host = np.r_[X[:4], [[1e3] * 3]], DenseRows(X.astype(np.float32), None, 1)  # One cluster starts empty.
     found, expected = lloyd(shard, start, max_iter, tol), lloyd(host, start, max_iter, tol)
     assert (found.n_iter, found.converged) == (expected.n_iter, expected.converged)
     np.testing.assert_array_equal(shard.labels(), host.labels())
     np.testing.assert_allclose(found.centers, expected.centers, rtol=1e-6)
-    np.testing.assert_allclose(found.tally.offsets, expected.tally.offsets, atol=1e-3)
+    np.testing.assert_allclose(found.stats.offsets, expected.stats.offsets, atol=1e-3)
     assert found.sse == pytest.approx(expected.sse, rel=1e-9)
 
 
 def test_labels_made_ahead_can_be_taken_back(device):
     shard, X = opened(device, naive.blobs(300, 64, 1))
     shard.assign(X[:5].copy())
-    tally, moves = shard.advance(None, last=False)
+    stats, moves = shard.advance(None, last=False)
     (centers, offsets), (expected, labels) = shard.fetch(), naive.lloyd(X, X[:5], 1)
     np.testing.assert_array_equal(shard.labels(), labels)
     np.testing.assert_allclose(moves, ((expected - X[:5]) ** 2).sum(axis=1), rtol=1e-5)
-    for found, wanted in zip((offsets, *tally[1:3]), naive.tally(X, centers, labels), strict=True):
+    for found, wanted in zip((offsets, *stats[1:3]), naive.stats(X, centers, labels), strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-8)
     shard.advance(None, last=True)
     np.testing.assert_array_equal(shard.labels(), naive.lloyd(X, X[:5], 2)[1])

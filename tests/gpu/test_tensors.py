@@ -10,10 +10,10 @@ pytest.importorskip("triton", reason="needs the gpu extra")
 
 import kentroid
 from kentroid import KMeans, kmeans_plusplus, plot, silhouette_score
-from kentroid.algorithms.summary import summary_of_size
+from kentroid.algorithms.coreset import coreset_of_size
 from kentroid.estimators import functions
-from kentroid.shards.gpu import shard as shard_module
-from kentroid.shards.gpu.device import Chip
+from kentroid.rows.gpu import dense as shard_module
+from kentroid.rows.gpu.device import Chip
 
 X = naive.blobs(90, 3, 3, dtype=np.float32)
 
@@ -44,10 +44,10 @@ def test_plots_are_those_of_the_same_rows_on_the_host(rows):
 
 
 @pytest.mark.parametrize("host_cells", [0, 1 << 21])
-@pytest.mark.parametrize("size", [25, 90], ids=["summary", "whole"])
+@pytest.mark.parametrize("size", [25, 90], ids=["coreset", "whole"])
 def test_seeds_stay_beside_the_rows(rows, monkeypatch, host_cells, size):
     monkeypatch.setattr(shard_module, "_HOST_CELLS", host_cells)
-    monkeypatch.setattr(functions, "summarize", lambda data, k, rng, seeds_only: summary_of_size(data, k, rng, size))
+    monkeypatch.setattr(functions, "coreset_for", lambda data, k, rng, seeds_only: coreset_of_size(data, k, rng, size))
     centers, indices = kmeans_plusplus(rows, 3, random_state=0)
     assert centers.device == indices.device == rows.device
     assert torch.equal(centers, rows[indices])

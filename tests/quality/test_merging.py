@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid.algorithms.lloyd import Clustering, assigned
-from kentroid.algorithms.moves import cheapest_merge, shrunk
-from kentroid.data.opening import open_data
-from kentroid.shards.protocol import Tally
+from kentroid.algorithms.split_merge import cheapest_merge, shrunk
+from kentroid.data.opening import open_rows
+from kentroid.rows.protocol import ClusterStats
 
 
 def merge_costs(X, weights):
@@ -15,7 +15,7 @@ def merge_costs(X, weights):
 
 
 def check_merges(X, weights, k):
-    data = open_data(X, weights)
+    data = open_rows(X, weights)
     clustering = assigned(data, X)
     assert cheapest_merge(data, clustering) == pytest.approx(merge_costs(X, weights).min(), rel=1e-12)
     found = shrunk(data, clustering, k)
@@ -39,12 +39,12 @@ def test_merges_are_wards_when_many_want_the_same_partner():
 
 
 def test_equal_costs_still_merge_neighbours():
-    data = open_data(X := np.arange(64.0)[:, None])
+    data = open_rows(X := np.arange(64.0)[:, None])
     assert sorted(shrunk(data, assigned(data, X), 32)[:, 0]) == list(np.arange(0.5, 64, 2))
 
 
 def test_empty_clusters_go_first():
-    data = open_data(X := naive.col(0, 1, 10, 11))
+    data = open_rows(X := naive.col(0, 1, 10, 11))
     clustering = assigned(data, np.r_[[[50.0]], X, [[60.0]], [[70.0]]])
     assert cheapest_merge(data, clustering) == 0
     assert sorted(shrunk(data, clustering, 4)[:, 0]) == [0, 1, 10, 11]
@@ -52,7 +52,7 @@ def test_empty_clusters_go_first():
 
 def test_threads_change_no_merge():
     X = np.random.default_rng(0).normal(size=(1000, 40))
-    one, three = (open_data(X, n_threads=count) for count in (1, 3))
+    one, three = (open_rows(X, n_threads=count) for count in (1, 3))
     np.testing.assert_array_equal(shrunk(one, assigned(one, X), 400), shrunk(three, assigned(three, X), 400))
 
 
@@ -60,6 +60,6 @@ def test_threads_change_no_merge():
 def test_merging_ends_when_costs_overflow_or_vanish(n, scale, seed):
     rng = np.random.default_rng(seed)
     X, weights, k = rng.normal(size=(n, 2)).round() * scale, 10 ** rng.uniform(-300, 300, n), int(rng.integers(1, n))
-    found = shrunk(open_data(X), Clustering(X, Tally(0 * X, weights, 0 * weights, 0), 0, converged=False), k)
+    found = shrunk(open_rows(X), Clustering(X, ClusterStats(0 * X, weights, 0 * weights, 0), 0, converged=False), k)
     assert found.shape == (k, 2)
     assert np.abs(found).max() <= np.abs(X).max() * (1 + 1e-12)

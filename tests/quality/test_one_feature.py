@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kentroid import KMeans
 from kentroid.algorithms.optimal_1d import optimal_centers
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 
 VALUES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -50,7 +50,7 @@ def least_sse(x, k, weights=None):
 def test_centres_are_the_best(kind, weighting, n, k, seed):
     rng = np.random.default_rng(seed)
     x, weights = VALUES[kind](rng, n), WEIGHTS[weighting](rng, n)
-    centers = optimal_centers(open_data(x[:, None], weights), k)
+    centers = optimal_centers(open_rows(x[:, None], weights), k)
     assert centers.shape == (k, 1)
     rounding = 1e-11 * (n if weights is None else weights.sum()) if kind.startswith("far") else 0
     assert naive.sse(x[:, None], centers, weights) <= least_sse(x, k, weights) * (1 + 1e-9) + rounding

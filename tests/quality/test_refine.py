@@ -59,7 +59,7 @@ def test_one_odd_row_gets_a_centre(n, d):
     assert KMeans(2, random_state=0).fit(X).cluster_centers_[:, 0].tolist() == [1, 5]
 
 
-def test_a_rare_group_survives_the_summary():
+def test_a_rare_group_survives_the_coreset():
     X = np.random.default_rng(0).normal(size=(400_000, 3))
     X[:200_000, 0] += 10
     X[:8, 1] += 250
@@ -92,7 +92,7 @@ def test_other_starts_stay_plain_lloyd_unless_asked(X):
         np.testing.assert_allclose(naive.lloyd(X, steps[0].centers, len(steps) - 1)[0], steps[-1].centers)
 
 
-@pytest.mark.parametrize("X", [CLOUD, np.random.default_rng(0).random((60_000, 2))], ids=["whole", "summary"])
+@pytest.mark.parametrize("X", [CLOUD, np.random.default_rng(0).random((60_000, 2))], ids=["whole", "coreset"])
 def test_steps_lead_down_to_the_result(X):
     seen = []
     model = KMeans(12, random_state=0, record=True, callback=lambda i, _, sse: seen.append((i, sse))).fit(X)

@@ -10,7 +10,7 @@ import pytest
 import kentroid
 from kentroid import KMeans
 from kentroid.data.placement import Placement
-from kentroid.shards.dense import DenseShard
+from kentroid.rows.dense import DenseRows
 
 X = naive.blobs(60_000, 4, 30, spread=2)
 OPTIONS = {"n_clusters": 12, "tol": 0, "max_iter": 25}
@@ -69,7 +69,7 @@ def test_a_checkpoint_cut_anywhere_resumes_to_the_same_result(options, tmp_path)
 def test_without_a_seed_the_checkpoint_supplies_one(tmp_path, monkeypatch):
     model = KMeans(init="random", n_init=1, checkpoint=tmp_path / "c", **OPTIONS)
     labels = model.fit(X).labels_
-    passes = count_passes(monkeypatch, DenseShard)
+    passes = count_passes(monkeypatch, DenseRows)
     np.testing.assert_array_equal(model.fit(X).labels_, labels)
     assert len(passes) <= 2
 

@@ -13,7 +13,7 @@ from distributed import Client
 
 import kentroid
 from kentroid import KMeans
-from kentroid.data import cluster as cluster_module
+from kentroid.data import dask_placement as cluster_module
 
 X = naive.blobs(6000, 6, 8, spread=2)
 START = {"init": X[:8], "tol": 0}
@@ -185,8 +185,8 @@ def test_what_cannot_run_on_dask_is_refused(model, message):
 @pytest.mark.usefixtures("client")
 @pytest.mark.parametrize("short", [0, 60])
 def test_short_passes_skip_the_tasks_and_change_nothing(short, monkeypatch):
-    trees, run_tree = [], cluster_module.Cluster._run_tree
+    trees, run_tree = [], cluster_module.DaskPlacement._run_tree
     monkeypatch.setattr(cluster_module, "_SHORT_PASS", short)
-    monkeypatch.setattr(cluster_module.Cluster, "_run_tree", lambda *given: trees.append(1) or run_tree(*given))
+    monkeypatch.setattr(cluster_module.DaskPlacement, "_run_tree", lambda *given: trees.append(1) or run_tree(*given))
     assert_same(KMeans(8, max_iter=4, **START).fit(da.from_array(X, (2500, 6))), KMeans(8, max_iter=4, **START).fit(X))
     assert len(trees) == (1 if short else 5)

@@ -11,7 +11,7 @@ import pytest
 from kentroid import cluster_table
 from kentroid.cli.main import main
 from kentroid.data import remote
-from kentroid.data.cluster import Cluster
+from kentroid.data.dask_placement import DaskPlacement
 from kentroid.data.placement import Placement
 
 X = naive.blobs(70_000, 3, 4, spread=30).round(3)
@@ -69,7 +69,7 @@ def test_a_checkpoint_from_the_command_line(command, tmp_path):
 
 
 def test_a_file_is_fitted_on_a_scheduler_that_loses_a_worker(client, tmp_path, monkeypatch):
-    path, passes, assign = saved("parquet", tmp_path), [], Cluster.assign
+    path, passes, assign = saved("parquet", tmp_path), [], DaskPlacement.assign
 
     def kill_on_the_second_pass(self, centers):
         passes.append(1)
@@ -77,7 +77,7 @@ def test_a_file_is_fitted_on_a_scheduler_that_loses_a_worker(client, tmp_path, m
             os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
         return assign(self, centers)
 
-    monkeypatch.setattr(Cluster, "assign", kill_on_the_second_pass)
+    monkeypatch.setattr(DaskPlacement, "assign", kill_on_the_second_pass)
     found = cluster_table(path, 4, scheduler=client.scheduler.address)
     assert len(passes) > 2
     np.testing.assert_array_equal(found.labels, cluster_table(path, 4).labels)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from kentroid.algorithms.lloyd import lloyd
 from kentroid.data.block import Block, Turn
 from kentroid.data.placement import Split
-from kentroid.shards.dense import DenseShard
+from kentroid.rows.dense import DenseRows
 
 
 class Closing(Split):
@@ -40,10 +40,10 @@ KINDS = [Split, Closing, Forgetful, Repeating]
 
 def split(X, cuts, weights=None, kind=Split):
     blocks = [
-        Block(a, b - a, partial(DenseShard, X[a:b], None if weights is None else weights[a:b], 1))
+        Block(a, b - a, partial(DenseRows, X[a:b], None if weights is None else weights[a:b], 1))
         for a, b in pairwise(sorted({0, *cuts, len(X)}))
     ]
-    return kind(blocks, X.shape[1], X.dtype, 1, DenseShard)
+    return kind(blocks, X.shape[1], X.dtype, 1, DenseRows)
 
 
 @settings(max_examples=60)
@@ -54,7 +54,7 @@ def split(X, cuts, weights=None, kind=Split):
     st.integers(1, 40),
     st.booleans(),
 )
-def test_any_split_tallies_like_the_reference(kind, cuts, d, k, weighted):
+def test_any_split_statistics_like_the_reference(kind, cuts, d, k, weighted):
     X, rng = naive.blobs(400, d, 5), np.random.default_rng(k)
     weights = rng.integers(0, 3, 400).astype(float) if weighted else None
     data, centers, before = split(X, cuts, weights, kind), X[:k].copy(), np.full(400, -1)
@@ -64,11 +64,11 @@ def test_any_split_tallies_like_the_reference(kind, cuts, d, k, weighted):
             data.renumber(order)
             centers, before = centers[order], np.argsort(order)[before]
         centers = centers + rng.normal(size=centers.shape) * 0.3
-        tally, labels = data.assign(centers), data.labels()
+        stats, labels = data.assign(centers), data.labels()
         naive.assert_nearest(X, centers, labels)
-        for found, expected in zip(tally, naive.tally(X, centers, labels, weights), strict=False):
+        for found, expected in zip(stats, naive.stats(X, centers, labels, weights), strict=False):
             np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-8)
-        assert tally.changed == np.count_nonzero((labels != before) * (1 if weights is None else weights))
+        assert stats.changed == np.count_nonzero((labels != before) * (1 if weights is None else weights))
         before = labels
 
 
@@ -77,7 +77,7 @@ def test_a_split_answers_like_one_shard(kind):
     X = naive.blobs(500, 4, 6)
     weights = np.r_[np.zeros(100), np.random.default_rng(0).random(400)]
     start = np.r_[X[100:104], np.full((2, 4), 1e3)]  # Two clusters begin empty.
-    whole, data = DenseShard(X, weights, 1), split(X, [1, 100, 333], weights, kind)
+    whole, data = DenseRows(X, weights, 1), split(X, [1, 100, 333], weights, kind)
     expected, found = lloyd(whole, start, 100, 0), lloyd(data, start, 100, 0)
     assert found.n_iter == expected.n_iter
     np.testing.assert_array_equal(data.labels(), whole.labels())
@@ -101,7 +101,7 @@ def test_the_order_of_the_blocks_changes_no_bit():
 
 def test_any_blocks_sample_as_one_shard():
     X = naive.blobs(150_000, 1, 3)
-    found, expected = split(X, [7, 81_000]).sample(0.01, 0, 5), DenseShard(X, None, 1).sample(0.01, 0, 5)
+    found, expected = split(X, [7, 81_000]).sample(0.01, 0, 5), DenseRows(X, None, 1).sample(0.01, 0, 5)
     np.testing.assert_array_equal(found.X, expected.X)
     np.testing.assert_array_equal(found.weights, expected.weights)
 
@@ -114,7 +114,7 @@ def test_draws_favour_no_block():
 
 def test_a_closed_block_gives_its_labels_without_opening():
     X = naive.col(0, 1, 10, 11)
-    block, turn = Block(0, 4, partial(DenseShard, X, None, 1)), Turn(1, naive.col(0, 10))
+    block, turn = Block(0, 4, partial(DenseRows, X, None, 1)), Turn(1, naive.col(0, 10))
     block.assign(turn)
     block.close()
     assert block.labels(turn).tolist() == [0, 0, 1, 1]

@@ -12,7 +12,7 @@ import kentroid
 from kentroid import KMeans
 from kentroid.data import streamed
 from kentroid.data.memory import container_headroom, parse_size
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.data.store import Store
 from kentroid.data.streamed import Streamed, is_mapped
 
@@ -57,7 +57,7 @@ def test_a_streamed_fit_gives_the_in_memory_result(form, d, k, metric, tmp_path)
     options = {"init": X[-k:] + np.random.default_rng(1).random((k, d)), "max_iter": 12, "metric": metric}
     expected = KMeans(k, **options).fit(X, sample_weight=weights)
     file = mapped(X, tmp_path)
-    assert len(open_data(file, memory_limit=LIMIT).blocks) > 3
+    assert len(open_rows(file, memory_limit=LIMIT).blocks) > 3
     found = KMeans(k, memory_limit=LIMIT, **options).fit(file, sample_weight=weights)
     np.testing.assert_array_equal(found.labels_, expected.labels_)
     np.testing.assert_array_equal(found.predict(file), expected.labels_)
@@ -101,13 +101,13 @@ def test_private_memory_stays_under_the_limit(d, k, metric, tmp_path, scratch):
 
 def test_streaming_starts_by_itself(monkeypatch):
     X = np.zeros((3_000_000, 2))
-    assert open_data(X, memory_limit=None).in_memory() is not None
+    assert open_rows(X, memory_limit=None).in_memory() is not None
     monkeypatch.setattr(streamed, "available_memory", lambda: 30_000_000)
-    assert isinstance(open_data(X, memory_limit=None), Streamed)
+    assert isinstance(open_rows(X, memory_limit=None), Streamed)
 
 
 def test_more_rows_than_a_kernel_can_number_are_split():
-    data = open_data(np.broadcast_to(np.float32(1), (2**31 + 5, 1)), memory_limit="1000TB")
+    data = open_rows(np.broadcast_to(np.float32(1), (2**31 + 5, 1)), memory_limit="1000TB")
     assert data.n_rows == 2**31 + 5
     assert max(block.n_rows for block in data.blocks) < 2**30
 

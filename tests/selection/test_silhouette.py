@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import metrics
 
 from kentroid import silhouette_samples, silhouette_score
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.selection import silhouette
 
 B = naive.col(0, 1, 10, 11)
@@ -31,7 +31,7 @@ def test_silhouettes_match_the_reference_however_blocks_cut_the_clusters(n, d, k
     weights = rng.uniform(0.1, 3, n) if weighted else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(silhouette, "_BLOCK", block)
-        found = silhouette.silhouettes(open_data(X, weights), np.arange(n), labels)
+        found = silhouette.silhouettes(open_rows(X, weights), np.arange(n), labels)
     np.testing.assert_allclose(found, naive.silhouettes(X, labels, weights), atol=50 * np.finfo(dtype).eps)
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kentroid.algorithms.descent import assigned
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.kernels.valleys import BORDER, CORE, NEIGHBOURS, TIGHT_CORE, WIDE_BORDER
-from kentroid.selection.grain import grain_of
+from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys, lines_between, weigh
 
 R = np.random.default_rng
@@ -21,7 +21,7 @@ def test_windows_hold_the_rows_that_geometry_puts_in_them(n, d, k, dtype):
     labels = naive.squared_distances(X, centers).argmin(axis=1)
     totals = np.bincount(labels, weights, k)
     lines = lines_between(centers, totals, np.zeros(d), 1)[0]
-    sums = weigh(open_data(X), centers, weights, lines)
+    sums = weigh(open_rows(X), centers, weights, lines)
 
     for a, lane in np.ndindex(k, min(k - 1, NEIGHBOURS)):
         b, rows, w = lines.neighbours[a, lane], X[labels == a], weights[labels == a]
@@ -39,14 +39,14 @@ def test_windows_hold_the_rows_that_geometry_puts_in_them(n, d, k, dtype):
     ("centers", "groups"), [([0, 10], 2), ([-1, 1, 10], 2), ([-2, -0.7, 0.7, 2, 9, 11, 60], 2), ([5, 60], 1)]
 )
 def test_pieces_of_a_group_count_once_and_a_stray_row_never(centers, groups):
-    data = open_data(np.r_[R(0).normal(size=(2000, 1)) + 10 * (np.arange(2000) % 2)[:, None], [[60]]])
-    grain = grain_of(data, R(0))
-    assert Valleys(data, assigned(data, naive.col(*centers)), grain).groups(3) == groups
+    data = open_rows(np.r_[R(0).normal(size=(2000, 1)) + 10 * (np.arange(2000) % 2)[:, None], [[60]]])
+    resolution = resolution_of(data, R(0))
+    assert Valleys(data, assigned(data, naive.col(*centers)), resolution).groups(3) == groups
 
 
 def test_steps_and_copies_are_read_from_the_rows():
     X = np.c_[R(0).normal(size=(3000, 2)), R(1).integers(0, 5, 3000) / 2, 9 * (R(2).random(3000) < 0.005)]
-    grain = grain_of(open_data(X), R(0))
-    assert grain.steps == pytest.approx([0, 0, 0.5, 9], rel=0.05)
-    assert grain.copies == 1
-    assert grain_of(open_data(np.tile(X[:300], (7, 1))), R(0)).copies == 7
+    resolution = resolution_of(open_rows(X), R(0))
+    assert resolution.steps == pytest.approx([0, 0, 0.5, 9], rel=0.05)
+    assert resolution.copies == 1
+    assert resolution_of(open_rows(np.tile(X[:300], (7, 1))), R(0)).copies == 7

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.algorithms.breathing import FIRST_ITERATIONS, improvements, refine
+from kentroid.algorithms.coreset import coreset_for
 from kentroid.algorithms.descent import descend, final_steps, rough_steps
 from kentroid.algorithms.lloyd import Clustering, Step, assigned, lloyd
 from kentroid.algorithms.numbering import numbered
 from kentroid.algorithms.optimal_1d import optimal_centers
-from kentroid.algorithms.refine import FIRST_ITERATIONS, improvements, refine
 from kentroid.algorithms.seeding import plusplus, random_rows
-from kentroid.algorithms.summary import summarize
-from kentroid.shards.frame import refuse_unusable
-from kentroid.shards.protocol import Shard
-from kentroid.shards.sphere import unit_rows
+from kentroid.rows.protocol import Rows
+from kentroid.rows.rescaling import refuse_unusable
+from kentroid.rows.sphere import unit_rows
 
 _ONE_FEATURE_ROWS = 1 << 20  # Of data that is not in memory.
 
@@ -35,7 +35,7 @@ class Settings:
     refine: bool | str = "auto"  # "auto" refines only a k-means++ start.
 
 
-def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Clustering:
+def fit(data: Rows, k: int, settings: Settings, rng: np.random.Generator) -> Clustering:
     """Cluster the data, and leave it assigned to the centres that are returned."""
     check_fittable(data, k)
     runs = _runs(data, k, settings, rng)
@@ -50,7 +50,7 @@ def fit(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Cl
     return _numbered(data, best, settings) if isinstance(settings.init, str) else best
 
 
-def check_fittable(data: Shard, k: int) -> None:
+def check_fittable(data: Rows, k: int) -> None:
     if k < 1:
         raise ValueError(f"The number of clusters must be at least 1, got {k}.")
     if k > data.n_rows:
@@ -77,7 +77,7 @@ class _Watcher:
         return bool(moved and callback and callback(*step))
 
 
-def run(data: Shard, centers: np.ndarray, settings: Settings, earlier: Clustering | None = None) -> Clustering:
+def run(data: Rows, centers: np.ndarray, settings: Settings, earlier: Clustering | None = None) -> Clustering:
     """One run of Lloyd's loop, watched as the settings ask. Its iterations count on from `earlier`, if given."""
     watch, done = _Watcher(settings, earlier), 0 if earlier is None else earlier.n_iter
     clustering = lloyd(data, centers, settings.max_iter - done, settings.tol, watch if watch.wanted else None)
@@ -85,17 +85,17 @@ def run(data: Shard, centers: np.ndarray, settings: Settings, earlier: Clusterin
 
 
 def refined_run(
-    data: Shard, summary: Shard, centers: np.ndarray, settings: Settings, rng: np.random.Generator
+    data: Rows, coreset: Rows, centers: np.ndarray, settings: Settings, rng: np.random.Generator
 ) -> Clustering:
     """One run that also leaves local minima. Each move that lowers the SSE of `data` counts as an iteration."""
-    if summary is not data:
-        centers = refine(summary, descend(summary, centers, FIRST_ITERATIONS), rng).centers
+    if coreset is not data:
+        centers = refine(coreset, descend(coreset, centers, FIRST_ITERATIONS), rng).centers
     current = assigned(data, centers)
 
     def progress() -> Iterator[Clustering]:
         # Each stage starts from the `current` of the loop below.
         yield current
-        if summary is data:
+        if coreset is data:
             yield from rough_steps(data, current, FIRST_ITERATIONS)
             yield from improvements(data, current, rng)
         yield from final_steps(data, current, settings.tol)
@@ -105,10 +105,10 @@ def refined_run(
         stopped = watch.wanted and watch(Step(n_iter, current.centers.astype(data.dtype), current.sse))
         if stopped or n_iter == settings.max_iter:
             break
-    return Clustering(current.centers, current.tally, n_iter, current.converged and not stopped, watch.steps, stopped)
+    return Clustering(current.centers, current.stats, n_iter, current.converged and not stopped, watch.steps, stopped)
 
 
-def _runs(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> Iterator[Clustering]:
+def _runs(data: Rows, k: int, settings: Settings, rng: np.random.Generator) -> Iterator[Clustering]:
     """The results of one start after another. They end when the callback says so, or no other could be better."""
     init = settings.init
     if isinstance(init, str) and init not in ("k-means++", "random"):
@@ -116,19 +116,19 @@ def _runs(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> 
     seeded = isinstance(init, str) and init == "k-means++"
     refining = seeded if settings.refine == "auto" else settings.refine
     if refining and seeded and data.n_features == 1 and not data.spherical:
-        column = data.in_memory() or summarize(data, k, rng, _ONE_FEATURE_ROWS)
+        column = data.in_memory() or coreset_for(data, k, rng, _ONE_FEATURE_ROWS)
         yield run(data, optimal_centers(column, k), settings)
         return
-    summary = summarize(data, k, rng, seeds_only=not refining) if seeded or refining else None
+    coreset = coreset_for(data, k, rng, seeds_only=not refining) if seeded or refining else None
     while True:
-        if seeded and summary:
-            centers = plusplus(summary, k, rng)
+        if seeded and coreset:
+            centers = plusplus(coreset, k, rng)
         elif isinstance(init, str):
             centers = random_rows(data, k, rng)
         else:
             centers = checked_centers(init(k) if callable(init) else init, data, k)
-        if refining and summary:
-            clustering = refined_run(data, summary, centers, settings, rng)
+        if refining and coreset:
+            clustering = refined_run(data, coreset, centers, settings, rng)
         else:
             clustering = run(data, centers, settings)
         yield clustering
@@ -136,15 +136,15 @@ def _runs(data: Shard, k: int, settings: Settings, rng: np.random.Generator) -> 
             return
 
 
-def _numbered(data: Shard, clustering: Clustering, settings: Settings) -> Clustering:
+def _numbered(data: Rows, clustering: Clustering, settings: Settings) -> Clustering:
     clustering = numbered(data, clustering)
     # A tied row that changed sides has left two centres off their means.
-    while clustering.tally.changed and clustering.converged and clustering.n_iter < settings.max_iter:
+    while clustering.stats.changed and clustering.converged and clustering.n_iter < settings.max_iter:
         clustering = numbered(data, run(data, clustering.centers, settings, clustering))
     return clustering
 
 
-def checked_centers(centers: Any, data: Shard, k: int) -> np.ndarray:
+def checked_centers(centers: Any, data: Rows, k: int) -> np.ndarray:
     centers = np.asarray(centers)
     shape = f"The shape of the initial centers {centers.shape} does not match the number of"
     if centers.ndim != 2 or len(centers) != k:

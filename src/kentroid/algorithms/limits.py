@@ -8,7 +8,7 @@ import numpy as np
 from kentroid.algorithms.fit import Settings, check_fittable, fit
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.algorithms.numbering import numbered
-from kentroid.shards.protocol import Shard
+from kentroid.rows.protocol import Rows
 
 
 class Limits(NamedTuple):
@@ -17,10 +17,10 @@ class Limits(NamedTuple):
     least: int | None = None
     most: int | None = None
 
-    def check(self, data: Shard, k: int | None = None) -> range:
+    def check(self, data: Rows, k: int | None = None) -> range:
         """Refuse limits that `k` clusters, or any number of them, cannot meet. Returns the numbers that can."""
         n, least, most = data.n_rows, self.least or 0, self.most or data.n_rows
-        if not hasattr(data.in_memory(), "tally"):
+        if not hasattr(data.in_memory(), "stats"):
             raise ValueError("Size limits need all rows in this process's memory, on the CPU.")
         if least > n:
             raise ValueError(f"The minimum size {least} is above the {n} rows.")
@@ -34,18 +34,18 @@ class Limits(NamedTuple):
             raise ValueError(f"No number of clusters with sizes from {least} to {most} holds {n} rows.")
         return possible
 
-    def nearest_k(self, data: Shard, k: int) -> int:
+    def nearest_k(self, data: Rows, k: int) -> int:
         possible = self.check(data)
         return min(max(k, possible[0]), possible[-1])
 
 
 def fit_within(
-    data: Shard, k: int, limits: Limits, settings: Settings, rng: np.random.Generator
-) -> tuple[Shard, Clustering]:
+    data: Rows, k: int, limits: Limits, settings: Settings, rng: np.random.Generator
+) -> tuple[Rows, Clustering]:
     """The clustering, and the shard that holds its labels. A k-means++ start is first improved without the limits."""
     if not any(limits):
         return data, fit(data, k, settings, rng)
-    from kentroid.shards.limited import LimitedShard  # Its kernels compile only for those who need them.
+    from kentroid.rows.limited import LimitedShard  # Its kernels compile only for those who need them.
 
     check_fittable(data, k)
     limits.check(data, k)

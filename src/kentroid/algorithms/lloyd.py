@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kentroid.kernels.crew import run_shared
 from kentroid.kernels.exact import BATCH, move_centers
-from kentroid.shards.protocol import Repair, Resident, Shard, Tally
+from kentroid.kernels.team import run_shared
+from kentroid.rows.protocol import ClusterStats, Repair, Resident, Rows
 
 
 class Step(NamedTuple):
@@ -23,10 +23,10 @@ class Step(NamedTuple):
 
 @dataclass
 class Clustering:
-    """Centres and the tally of the rows nearest to them."""
+    """Centres and the stats of the rows nearest to them."""
 
     centers: np.ndarray
-    tally: Tally
+    stats: ClusterStats
     n_iter: int
     converged: bool
     steps: list[Step] = field(default_factory=list)
@@ -34,22 +34,24 @@ class Clustering:
 
     @cached_property
     def sse(self) -> float:
-        return float(self.tally.errors.sum())
+        return float(self.stats.errors.sum())
 
     @property
     def weights(self) -> np.ndarray:
-        return self.tally.weights
+        return self.stats.weights
 
 
 class Move:
     """One iteration: move the centres to their means, and assign the rows to them."""
 
-    def __init__(self, data: Shard, least_shift: float) -> None:
+    def __init__(self, data: Rows, least_shift: float) -> None:
         self.data, self.least_shift = data, least_shift
         self.settled = False  # The last move was too small to go on for.
 
-    def __call__(self, centers: np.ndarray, tally: Tally, repair: Repair | None) -> tuple[np.ndarray, Tally]:
-        centers, shift = means(self.data, centers, tally)
+    def __call__(
+        self, centers: np.ndarray, stats: ClusterStats, repair: Repair | None
+    ) -> tuple[np.ndarray, ClusterStats]:
+        centers, shift = means(self.data, centers, stats)
         if repair is not None:
             centers[repair.clusters] = repair.centers
         self.settled = repair is None and shift <= self.least_shift
@@ -59,47 +61,49 @@ class Move:
 class _ResidentMove(Move):
     """The same, made by the shard. The centres come back only for a repair or at the end, and are stale between."""
 
-    def __init__(self, data: Shard, least_shift: float, max_iter: int) -> None:
+    def __init__(self, data: Rows, least_shift: float, max_iter: int) -> None:
         super().__init__(data, least_shift)
         self._resident, self._left = cast(Resident, data), max_iter
 
-    def __call__(self, centers: np.ndarray, tally: Tally, repair: Repair | None) -> tuple[np.ndarray, Tally]:
+    def __call__(
+        self, centers: np.ndarray, stats: ClusterStats, repair: Repair | None
+    ) -> tuple[np.ndarray, ClusterStats]:
         self._left -= 1
-        tally, moves = self._resident.advance(repair, not self._left)
+        stats, moves = self._resident.advance(repair, not self._left)
         self.settled = repair is None and moves.sum() <= self.least_shift
-        if not self._left or self.settled or not tally.changed or not tally.weights.all():
+        if not self._left or self.settled or not stats.changed or not stats.weights.all():
             centers, offsets = self._resident.fetch()
-            tally = tally._replace(offsets=offsets)
-        return centers, tally
+            stats = stats._replace(offsets=offsets)
+        return centers, stats
 
 
-def assigned(data: Shard, centers: np.ndarray) -> Clustering:
+def assigned(data: Rows, centers: np.ndarray) -> Clustering:
     return Clustering(centers, data.assign(centers), 0, converged=False)
 
 
-def iterations(data: Shard, start: Clustering, move: Move) -> Iterator[Clustering]:
+def iterations(data: Rows, start: Clustering, move: Move) -> Iterator[Clustering]:
     """Lloyd's loop. `data` must be assigned to `start`, and is assigned to the latest clustering at each pause.
 
     It ends when no label changes or the move has settled, unless an empty cluster can still be repaired.
     """
-    centers, tally, converged, repairs_help = start.centers, start.tally, start.converged, True
+    centers, stats, converged, repairs_help = start.centers, start.stats, start.converged, True
     del start  # Centres can be large.
     for n_iter in count(1):
-        full = np.count_nonzero(tally.weights) == len(centers)
-        repair = _repair_empty(data, centers, tally) if repairs_help and not full else None
+        full = np.count_nonzero(stats.weights) == len(centers)
+        repair = _repair_empty(data, centers, stats) if repairs_help and not full else None
         if converged and repair is None:
             return
-        last, errors, (centers, tally) = centers, tally.errors, move(centers, tally, repair)
-        repairs_help = repair is None or tally.errors.sum() < errors.sum()
-        converged = move.settled or not tally.changed
-        if converged and _came_from_afar(centers - last, tally):
-            centers = means(data, centers, tally)[0]
-            tally = data.assign(centers)
-        yield Clustering(centers, tally, n_iter, converged)
+        last, errors, (centers, stats) = centers, stats.errors, move(centers, stats, repair)
+        repairs_help = repair is None or stats.errors.sum() < errors.sum()
+        converged = move.settled or not stats.changed
+        if converged and _came_from_afar(centers - last, stats):
+            centers = means(data, centers, stats)[0]
+            stats = data.assign(centers)
+        yield Clustering(centers, stats, n_iter, converged)
 
 
 def lloyd(
-    data: Shard, centers: np.ndarray, max_iter: int, tol: float, watch: Callable[[Step], Any] | None = None
+    data: Rows, centers: np.ndarray, max_iter: int, tol: float, watch: Callable[[Step], Any] | None = None
 ) -> Clustering:
     """Iterate from `centers` by scikit-learn's rules, and leave `data` assigned to the centres that are returned.
 
@@ -119,50 +123,50 @@ def lloyd(
     return current
 
 
-def least_shift(data: Shard, clustering: Clustering, tol: float) -> float:
+def least_shift(data: Rows, clustering: Clustering, tol: float) -> float:
     """A fit has settled when the centres' squared moves sum to at most `tol` times the features' mean variance."""
     if not tol:
         return 0.0
-    return tol * total_error(clustering.centers, clustering.tally) / clustering.weights.sum() / data.n_features
+    return tol * total_error(clustering.centers, clustering.stats) / clustering.weights.sum() / data.n_features
 
 
-def means(data: Shard, centers: np.ndarray, tally: Tally) -> tuple[np.ndarray, float]:
+def means(data: Rows, centers: np.ndarray, stats: ClusterStats) -> tuple[np.ndarray, float]:
     """The clusters' means, and the sum of their squared distances from `centers`. An empty cluster stays put."""
     (k, d), double = centers.shape, data.dtype.itemsize == 8
     moved, shifts = np.empty((k, d)), np.empty(k)
-    arguments = centers, tally.offsets, tally.weights, double, data.spherical, moved, shifts
+    arguments = centers, stats.offsets, stats.weights, double, data.spherical, moved, shifts
     run_shared(move_centers, -(-k // BATCH), BATCH * (2 + d / 4), data.n_threads, *arguments)
     return moved, sum(shifts.tolist()) if k < 64 else shifts.sum()
 
 
-def total_error(centers: np.ndarray, tally: Tally) -> float:
-    """The SSE of all rows around their overall mean, from any tally of them."""
-    gaps = centers - centers[tally.weights.argmax()]
-    gaps -= (np.einsum("i,ij->j", tally.weights, gaps) + tally.offsets.sum(axis=0)) / tally.weights.sum()
-    between = np.einsum("ij,ij->", gaps, gaps * tally.weights[:, None] + 2 * tally.offsets)
-    error = float(tally.errors.sum())
+def total_error(centers: np.ndarray, stats: ClusterStats) -> float:
+    """The SSE of all rows around their overall mean, from any stats of them."""
+    gaps = centers - centers[stats.weights.argmax()]
+    gaps -= (np.einsum("i,ij->j", stats.weights, gaps) + stats.offsets.sum(axis=0)) / stats.weights.sum()
+    between = np.einsum("ij,ij->", gaps, gaps * stats.weights[:, None] + 2 * stats.offsets)
+    error = float(stats.errors.sum())
     # Centres far from all rows leave only rounding noise, which must not pass for variance.
     return error + between if error + between > 1e-12 * error else 0.0
 
 
-def _came_from_afar(moves: np.ndarray, tally: Tally) -> bool:
+def _came_from_afar(moves: np.ndarray, stats: ClusterStats) -> bool:
     """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
-    far = np.einsum("ij,ij,i->i", moves, moves, tally.weights) > 1e12 * tally.errors
-    return bool(np.count_nonzero(tally.errors[far]))
+    far = np.einsum("ij,ij,i->i", moves, moves, stats.weights) > 1e12 * stats.errors
+    return bool(np.count_nonzero(stats.errors[far]))
 
 
-def _repair_empty(data: Shard, centers: np.ndarray, tally: Tally) -> Repair | None:
+def _repair_empty(data: Rows, centers: np.ndarray, stats: ClusterStats) -> Repair | None:
     """Give each empty cluster one of the rows farthest from their centres. None if every row lies on a centre."""
-    if not tally.errors.any():
+    if not stats.errors.any():
         return None
-    empty = np.flatnonzero(tally.weights == 0)
+    empty = np.flatnonzero(stats.weights == 0)
     picks = data.farthest(len(empty))
     touched, places = np.unique(np.concatenate([empty, picks.labels]), return_inverse=True)
-    centers, offsets, weights = centers[touched], tally.offsets[touched], tally.weights[touched]
+    centers, offsets, weights = centers[touched], stats.offsets[touched], stats.weights[touched]
     for cluster, distance, row, weight, donor in zip(places, *picks[:3], places[len(empty) :], strict=False):
         if distance > 0:
             offsets[donor] -= weight * (row - centers[donor])
             # What remains of a donor that gave its only row is rounding.
             weights[donor] = weights[donor] - weight if weights[donor] > weight * (1 + 1e-9) else 0
             centers[cluster] = row
-    return Repair(touched, means(data, centers, tally._replace(offsets=offsets, weights=weights))[0])
+    return Repair(touched, means(data, centers, stats._replace(offsets=offsets, weights=weights))[0])

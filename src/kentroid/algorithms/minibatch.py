@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.algorithms.breathing import FIRST_ITERATIONS, refine
+from kentroid.algorithms.coreset import coreset_of_size
 from kentroid.algorithms.descent import descend
 from kentroid.algorithms.fit import checked_centers
 from kentroid.algorithms.lloyd import means, total_error
-from kentroid.algorithms.refine import FIRST_ITERATIONS, refine
 from kentroid.algorithms.seeding import next_seed, plusplus, random_rows
-from kentroid.algorithms.summary import summary_of_size
-from kentroid.shards.dense import DenseShard
-from kentroid.shards.host import HostShard
-from kentroid.shards.protocol import MemoryShard, Shard, Tally
+from kentroid.rows.dense import DenseRows
+from kentroid.rows.host import HostRows
+from kentroid.rows.protocol import ClusterStats, MemoryRows, Rows
 
 _ROWS_TO_REFINE = 8  # For each cluster. A smaller sample says too little about where the centres belong.
 _FIRST_BATCHES = 8
@@ -38,11 +38,11 @@ class Stopping(NamedTuple):
 
 
 def start(
-    data: Shard, k: int, init: Any, n_init: int, size: int, rng: np.random.Generator
+    data: Rows, k: int, init: Any, n_init: int, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Memory, float]:
     """The best of `n_init` starts on about `size` rows, a blank memory, and the features' mean variance."""
     seeded = isinstance(init, str) and init == "k-means++"
-    sample = summary_of_size(data, k, rng, size) if seeded else _uniform_sample(data, size, rng)
+    sample = coreset_of_size(data, k, rng, size) if seeded else _uniform_sample(data, size, rng)
     if not sample.total_weight():
         sample = _uniform_sample(data, data.n_rows, rng)
 
@@ -52,33 +52,33 @@ def start(
         return checked_centers(init(k) if callable(init) else init, data, k)
 
     starts = ((centers := candidate(), assign_once(sample, centers)[1]) for _ in range(n_init))
-    centers, tally = min(starts, key=lambda pair: pair[1].errors.sum())
+    centers, stats = min(starts, key=lambda pair: pair[1].errors.sum())
     if seeded and sample.n_rows >= _ROWS_TO_REFINE * k:
         settled = refine(sample, descend(sample, centers, FIRST_ITERATIONS), rng)
-        centers, tally = settled.centers, settled.tally
-    weight = tally.weights.sum()
-    return centers, Memory(np.zeros(k), tally.weights / weight), total_error(centers, tally) / weight / data.n_features
+        centers, stats = settled.centers, settled.stats
+    weight = stats.weights.sum()
+    return centers, Memory(np.zeros(k), stats.weights / weight), total_error(centers, stats) / weight / data.n_features
 
 
-def assign_once(data: Shard, centers: np.ndarray) -> tuple[Any, Tally]:
-    """Labels and their tally, without the preparations that repay only over many assignments."""
-    if isinstance(data, HostShard):
-        return (labels := data.predict(centers)), data.tally(labels, centers)
-    tally = data.assign(centers)
-    return data.labels(), tally
+def assign_once(data: Rows, centers: np.ndarray) -> tuple[Any, ClusterStats]:
+    """Labels and their stats, without the preparations that repay only over many assignments."""
+    if isinstance(data, HostRows):
+        return (labels := data.predict(centers)), data.stats(labels, centers)
+    stats = data.assign(centers)
+    return data.labels(), stats
 
 
 def step(
-    batch: Shard, centers: np.ndarray, memory: Memory, ratio: float, rng: np.random.Generator
+    batch: Rows, centers: np.ndarray, memory: Memory, ratio: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, float]:
     """Learn from one batch. Returns the new centres, their summed squared moves, and the batch's mean error before."""
-    tally = assign_once(batch, centers)[1]
-    if not (weight := tally.weights.sum()):
+    stats = assign_once(batch, centers)[1]
+    if not (weight := stats.weights.sum()):
         return centers, 0.0, 0.0
-    memory.counts += tally.weights
+    memory.counts += stats.weights
     memory.n_steps += 1
     memory.rows_since_reassignment += batch.n_rows
-    (centers, shift), error = means(batch, centers, tally._replace(weights=memory.counts)), tally.errors.sum() / weight
+    (centers, shift), error = means(batch, centers, stats._replace(weights=memory.counts)), stats.errors.sum() / weight
     if ratio and (memory.n_steps == 1 or memory.rows_since_reassignment >= 10 * len(centers)):
         memory.rows_since_reassignment = 0
         _reassign(batch, centers, memory, ratio, error, rng)
@@ -86,7 +86,7 @@ def step(
 
 
 def descend_in_batches(
-    data: Shard,
+    data: Rows,
     centers: np.ndarray,
     memory: Memory,
     batch_size: int,
@@ -117,14 +117,14 @@ def descend_in_batches(
     return centers, average
 
 
-def _uniform_sample(data: Shard, size: int, rng: np.random.Generator) -> MemoryShard:
+def _uniform_sample(data: Rows, size: int, rng: np.random.Generator) -> MemoryRows:
     whole = data.in_memory()
     if whole is not None and data.n_rows <= size:
         return whole
     return data.sample(max(size, 64) / data.total_weight(), 0, next_seed(rng))
 
 
-def _batches(data: Shard, size: int, rng: np.random.Generator) -> Iterator[MemoryShard]:
+def _batches(data: Rows, size: int, rng: np.random.Generator) -> Iterator[MemoryRows]:
     """Rows drawn by weight, with replacement."""
     pool = data.in_memory() or _uniform_sample(data, max(size, _POOL_CELLS // data.n_features), rng)
     ends = None if pool.weights is None else np.cumsum(pool.weights)
@@ -137,7 +137,7 @@ def _batches(data: Shard, size: int, rng: np.random.Generator) -> Iterator[Memor
 
 
 def _reassign(
-    batch: Shard, centers: np.ndarray, memory: Memory, ratio: float, error: float, rng: np.random.Generator
+    batch: Rows, centers: np.ndarray, memory: Memory, ratio: float, error: float, rng: np.random.Generator
 ) -> None:
     """Move the centres with under `ratio` times the largest count to random rows, unless they would be missed."""
     counts = memory.counts
@@ -145,7 +145,7 @@ def _reassign(
     if busy.all():
         return
     starved = np.flatnonzero(~busy)
-    gaps = DenseShard(centers[starved], None, batch.n_threads).nearest(centers[busy])[1]
+    gaps = DenseRows(centers[starved], None, batch.n_threads).nearest(centers[busy])[1]
     # A rare group far from all others costs more to lose than a new centre gains by halving an average cluster.
     losses = np.maximum(counts / counts.sum(), memory.shares)[starved] * gaps
     idle = starved[losses <= error / len(centers) / 4]

@@ -6,7 +6,7 @@ from functools import cmp_to_key
 import numpy as np
 
 from kentroid.algorithms.lloyd import Clustering
-from kentroid.shards.protocol import Shard
+from kentroid.rows.protocol import Rows
 
 _MOST_ROUNDS = 16
 
@@ -25,11 +25,11 @@ def size_order(centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array(sorted(np.lexsort((centers[:, 0], -weights)).tolist(), key=cmp_to_key(compare)))
 
 
-def numbered(data: Shard, clustering: Clustering) -> Clustering:
+def numbered(data: Rows, clustering: Clustering) -> Clustering:
     """The clustering and its steps, renumbered. `data` must be assigned to it, and is left assigned to the result.
 
     A row midway between two centres goes to the lower new number. That can change sizes, and then the result's
-    `tally.changed` is not 0.
+    `stats.changed` is not 0.
     """
     changed = 0
     for _ in range(_MOST_ROUNDS):
@@ -38,10 +38,10 @@ def numbered(data: Shard, clustering: Clustering) -> Clustering:
             break
         centers, weights = clustering.centers[order], clustering.weights[order]
         data.renumber(order)
-        tally = data.assign(centers)
+        stats = data.assign(centers)
         steps = [step._replace(centers=step.centers[order]) for step in clustering.steps]
-        clustering = replace(clustering, centers=centers, tally=tally, steps=steps)
-        if (np.abs(tally.weights - weights) <= 1e-10 * weights).all():
+        clustering = replace(clustering, centers=centers, stats=stats, steps=steps)
+        if (np.abs(stats.weights - weights) <= 1e-10 * weights).all():
             break
         changed = 1
-    return replace(clustering, tally=clustering.tally._replace(changed=changed))
+    return replace(clustering, stats=clustering.stats._replace(changed=changed))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.segments import LANES, best_cuts
-from kentroid.shards.protocol import MemoryShard
+from kentroid.rows.protocol import MemoryRows
 
 _LONGEST_CALL = 1 << 20  # Numbers. Ctrl-C waits for the kernel.
 _BINS_PER_CLUSTER = 64
@@ -24,7 +24,7 @@ class _Solution(NamedTuple):
         return len(self.bounds) - 1
 
 
-def optimal_centers(data: MemoryShard, k: int) -> np.ndarray:
+def optimal_centers(data: MemoryRows, k: int) -> np.ndarray:
     """The `k` centres with the least SSE. They repeat if there are too few distinct values."""
     values, weights = _distinct(data)
     if k < len(values):
@@ -32,7 +32,7 @@ def optimal_centers(data: MemoryShard, k: int) -> np.ndarray:
     return np.resize(values, (k, 1)).astype(data.dtype).astype(np.float64)
 
 
-def _distinct(data: MemoryShard) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(data: MemoryRows) -> tuple[np.ndarray, np.ndarray]:
     """The sorted values that have any weight, and their weights in proportion."""
     values = data.take(np.arange(data.n_rows))[:, 0]
     if data.weights is None:

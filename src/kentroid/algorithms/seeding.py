@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from kentroid.shards.protocol import MemoryShard, Shard
+from kentroid.rows.protocol import MemoryRows, Rows
 
 
 def next_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
 
 
-def random_rows(data: Shard, k: int, rng: np.random.Generator) -> np.ndarray:
+def random_rows(data: Rows, k: int, rng: np.random.Generator) -> np.ndarray:
     """`k` rows drawn by weight without replacement, repeated only if too few have any weight."""
     rows = data.draw(k, next_seed(rng)).rows
     return rows if len(rows) == k else rows[np.arange(k) % len(rows)]
 
 
-def plusplus_indices(data: MemoryShard, k: int, rng: np.random.Generator, trials: int | None = None) -> np.ndarray:
+def plusplus_indices(data: MemoryRows, k: int, rng: np.random.Generator, trials: int | None = None) -> np.ndarray:
     """Greedy k-means++: each seed is the best of `trials` rows, drawn by weight times squared distance to the seeds.
 
     Candidates for several seeds are drawn and scored in one pass. One drawn before the latest seeds were chosen counts
@@ -54,5 +54,5 @@ def plusplus_indices(data: MemoryShard, k: int, rng: np.random.Generator, trials
     return np.array(seeds)
 
 
-def plusplus(data: MemoryShard, k: int, rng: np.random.Generator) -> np.ndarray:
+def plusplus(data: MemoryRows, k: int, rng: np.random.Generator) -> np.ndarray:
     return data.take(plusplus_indices(data, k, rng))

@@ -6,10 +6,10 @@ import numpy as np
 
 from kentroid.data.devices import on_host
 from kentroid.kernels.copying import STRETCH, transpose
-from kentroid.kernels.crew import run_shared
-from kentroid.kernels.exact import as_rows
+from kentroid.kernels.exact import as_bytes
+from kentroid.kernels.team import run_shared
 from kentroid.kernels.threads import run_ranges
-from kentroid.shards.buffers import per_row
+from kentroid.rows.buffers import per_row
 
 MOST_ROWS = 2**31 - 128  # Kernels number the rows of one block in int32.
 
@@ -52,7 +52,7 @@ def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:
     rows = per_row(X.shape, float_type(X.dtype))
     n, d = X.shape
     if X.dtype == rows.dtype and X.flags.f_contiguous and X.flags.aligned:  # As data frames are.
-        run_shared(transpose, -(-n // STRETCH), STRETCH * d / 2, n_threads, as_rows(X.T), as_rows(rows))
+        run_shared(transpose, -(-n // STRETCH), STRETCH * d / 2, n_threads, as_bytes(X.T), as_bytes(rows))
     else:  # Short ranges stay in the cache while they are rearranged.
         run_ranges(lambda a, b: np.copyto(rows[a:b], X[a:b]), n, d, n_threads, 16, 65_536 // d + 1)
     return rows

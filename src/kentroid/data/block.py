@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.shards.buffers import per_row
-from kentroid.shards.host import count_changes
-from kentroid.shards.protocol import MemoryShard, Tally
+from kentroid.rows.buffers import per_row
+from kentroid.rows.host import count_changes
+from kentroid.rows.protocol import ClusterStats, MemoryRows
 
 
 class Turn(NamedTuple):
@@ -22,9 +22,9 @@ class Turn(NamedTuple):
 class Block:
     """The `n_rows` rows that begin at row `first`. `opener` makes their shard, as often as it is needed."""
 
-    def __init__(self, first: int, n_rows: int, opener: Callable[[], MemoryShard]) -> None:
+    def __init__(self, first: int, n_rows: int, opener: Callable[[], MemoryRows]) -> None:
         self.first, self.n_rows, self.opener = first, n_rows, opener
-        self._shard: MemoryShard | None = None
+        self._shard: MemoryRows | None = None
         self._shard_turn: int | None = None
         self._labels: np.ndarray | None = None  # All that a closed block remembers.
         self._labels_turn: int | None = None
@@ -38,7 +38,7 @@ class Block:
         return self._shard is not None
 
     @property
-    def shard(self) -> MemoryShard:
+    def shard(self) -> MemoryRows:
         if self._shard is None:
             self._shard = self.opener()
         return self._shard
@@ -51,17 +51,17 @@ class Block:
             self._labels[:], self._labels_turn = self.shard.labels(), self._shard_turn
         self._shard = self._shard_turn = None
 
-    def assign(self, turn: Turn) -> Tally:
+    def assign(self, turn: Turn) -> ClusterStats:
         shard, follows, self._shard_turn = self.shard, self._shard_turn == turn.number - 1, None
         if follows and turn.order is not None:
             shard.renumber(turn.order)
-        tally = shard.assign(turn.centers)
+        stats = shard.assign(turn.centers)
         if not follows:
-            tally = tally._replace(changed=self._count_changes(turn))
+            stats = stats._replace(changed=self._count_changes(turn))
         self._shard_turn = turn.number
-        return tally
+        return stats
 
-    def assigned(self, turn: Turn) -> MemoryShard:
+    def assigned(self, turn: Turn) -> MemoryRows:
         """The shard, as it was left by `turn`."""
         if self._shard_turn != turn.number:
             self.assign(turn._replace(previous=None))

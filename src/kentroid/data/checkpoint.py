@@ -1,9 +1,9 @@
-"""A file that remembers the tally of every pass over the data.
+"""A file that remembers the stats of every pass over the data.
 
-A fit follows from its seed and these tallies. So a resumed fit simply starts again, and is answered from the file
+A fit follows from its seed and these statistics. So a resumed fit simply starts again, and is answered from the file
 until it gets to where it was killed. That holds for every algorithm, and none of them knows about it.
 
-The file is a line of JSON, and then records: a key, k, the tally as float64, and a CRC-32 of all three.
+The file is a line of JSON, and then records: a key, k, the stats as float64, and a CRC-32 of all three.
 """
 
 import hashlib
@@ -16,18 +16,18 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.fingerprint import fingerprint
-from kentroid.data.placement import flat_tally, unflat_tally
+from kentroid.data.placement import flat_stats, unflat_stats
 from kentroid.files import PathLike, check_output, is_stream, open_output
-from kentroid.shards.protocol import Shard, Tally
+from kentroid.rows.protocol import ClusterStats, Rows
 
 FORMAT, VERSION = "kentroid-checkpoint", 2
 _HEAD, _TAIL = struct.Struct("<32sQ"), struct.Struct("<I")
 
 
 class Journal:
-    """Tallies by key. `seed` is the one that the file was begun with."""
+    """Statistics by key. `seed` is the one that the file was begun with."""
 
-    def __init__(self, path: PathLike, data: Shard, seed: int) -> None:
+    def __init__(self, path: PathLike, data: Rows, seed: int) -> None:
         if is_stream(path):
             raise ValueError(f"A checkpoint is read again later, so it must be a file, and {path} is not one.")
         self._path, self._width = check_output(path), data.n_features + 2
@@ -49,7 +49,7 @@ class Journal:
                 self._places[record[0]], place = place, file.tell()
             file.truncate(place)  # A kill may have cut the last record short.
 
-    def get(self, key: bytes) -> Tally | None:
+    def get(self, key: bytes) -> ClusterStats | None:
         if key not in self._places:
             return None
         with self._path.open("rb") as file:
@@ -57,8 +57,8 @@ class Journal:
             record = self._read_record(file)
         return record[1] if record and record[0] == key else None
 
-    def put(self, key: bytes, tally: Tally) -> None:
-        record = _HEAD.pack(key, len(tally.weights)) + flat_tally(tally).astype("<f8").tobytes()
+    def put(self, key: bytes, stats: ClusterStats) -> None:
+        record = _HEAD.pack(key, len(stats.weights)) + flat_stats(stats).astype("<f8").tobytes()
         with self._path.open("ab") as file:
             file.write(record + _TAIL.pack(zlib.crc32(record)))
 
@@ -75,7 +75,7 @@ class Journal:
             raise ValueError(f"{name} is not a Kentroid checkpoint and is left as it is. Name another file.") from None
         raise ValueError(f"The checkpoint {name} is from a newer Kentroid. Upgrade Kentroid to resume it.")
 
-    def _read_record(self, file: Any) -> tuple[bytes, Tally] | None:
+    def _read_record(self, file: Any) -> tuple[bytes, ClusterStats] | None:
         if len(head := file.read(_HEAD.size)) < _HEAD.size:
             return None
         key, k = _HEAD.unpack(head)
@@ -85,13 +85,13 @@ class Journal:
         body = file.read(size)
         if file.read(_TAIL.size) != _TAIL.pack(zlib.crc32(body, zlib.crc32(head))):
             return None
-        return key, unflat_tally(np.frombuffer(body, "<f8").astype(np.float64), k)
+        return key, unflat_stats(np.frombuffer(body, "<f8").astype(np.float64), k)
 
 
 class Checkpointed:
     """A shard whose `assign` goes through a journal. The rows catch up only when something else is asked of them."""
 
-    def __init__(self, data: Shard, journal: Journal) -> None:
+    def __init__(self, data: Rows, journal: Journal) -> None:
         self._data, self._journal, self._trail = data, journal, b""
         self._skipped: list[Any] = []  # The calls that would bring the rows up to date.
 
@@ -105,16 +105,16 @@ class Checkpointed:
     def in_memory(self) -> Any:
         return self if self._data.in_memory() is not None else None
 
-    def assign(self, centers: np.ndarray) -> Tally:
+    def assign(self, centers: np.ndarray) -> ClusterStats:
         digest = hashlib.sha256(centers.astype("<f8", copy=False).data).digest()
         key = hashlib.sha256(self._trail + digest).digest()  # The count of changes depends on the centres before.
-        if (tally := self._journal.get(key)) is None:
+        if (stats := self._journal.get(key)) is None:
             self._catch_up()
-            self._journal.put(key, tally := self._data.assign(centers))
+            self._journal.put(key, stats := self._data.assign(centers))
         else:
             self._skipped = [partial(self._data.assign, centers.copy())]
         self._trail = digest
-        return tally
+        return stats
 
     def renumber(self, order: np.ndarray) -> None:
         self._trail += order.astype("<i8").tobytes()

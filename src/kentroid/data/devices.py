@@ -47,7 +47,7 @@ def beside(other: Any, array: np.ndarray, dtype: np.dtype) -> Any:
     """A copy of `array` as `dtype`, on the GPU if `other` lies there."""
     if not on_gpu(other):
         return array.astype(dtype)
-    from kentroid.shards.gpu.device import upload
+    from kentroid.rows.gpu.device import upload
 
     return upload(array, other.device).to(getattr(_torch(), dtype.name))
 

@@ -11,11 +11,11 @@ from kentroid.data.arrays import checked_table, checked_weights, dense_rows, flo
 from kentroid.data.block import Block
 from kentroid.data.devices import as_gpu_tensor, on_gpu
 from kentroid.data.placement import Split, T, Wrap
-from kentroid.shards.gpu.device import as_tensor, download
-from kentroid.shards.gpu.shard import GpuShard
-from kentroid.shards.gpu.sphere import unit_rows
-from kentroid.shards.protocol import Shard, Tally
-from kentroid.shards.sphere import without_zero_rows
+from kentroid.rows.gpu.dense import GpuRows
+from kentroid.rows.gpu.device import as_tensor, download
+from kentroid.rows.gpu.sphere import unit_rows
+from kentroid.rows.protocol import ClusterStats, Rows
+from kentroid.rows.sphere import without_zero_rows
 
 MOST_ROWS = 2_000_000_000  # Kernels number rows in int32.
 _LARGEST_BLOCK = 1 << 31
@@ -24,7 +24,7 @@ _STAGED_CELLS = 1 << 23
 _CENTER_COPIES = 5  # The float64 tables of the centres' size that an open block keeps.
 
 
-def open_gpu(X: Any, weights: Any, device: torch.device, n_threads: int, spherical: bool, limit: int | None) -> Shard:
+def open_gpu(X: Any, weights: Any, device: torch.device, n_threads: int, spherical: bool, limit: int | None) -> Rows:
     """Host rows are streamed if they need more of the GPU's memory than `limit`, by default what is free."""
     wrap = partial(_from_host, device=device, spherical=spherical)
     if on_gpu(X):
@@ -55,7 +55,7 @@ class GpuStream(Split):
         self.spherical, self._limit, self._block_bytes = spherical, limit, length * _row_bytes(X, spherical)
         self._n_open = 0
 
-    def assign(self, centers: np.ndarray) -> Tally:
+    def assign(self, centers: np.ndarray) -> ClusterStats:
         self._n_open = self._limit // 2 // (self._block_bytes + _CENTER_COPIES * centers.nbytes)
         return super().assign(centers)
 
@@ -92,7 +92,7 @@ def _checked_tensor(X: torch.Tensor) -> torch.Tensor:
 
 def _from_host(
     X: np.ndarray, weights: np.ndarray | None, n_threads: int, *, device: torch.device, spherical: bool
-) -> GpuShard:
+) -> GpuRows:
     half, step = X.dtype == np.float16, _STAGED_CELLS // X.shape[1] + 1
     rows = torch.empty(
         X.shape, dtype=torch.float16 if half else getattr(torch, float_type(X.dtype).name), device=device
@@ -105,10 +105,10 @@ def _from_host(
     return _shard(rows, weights, n_threads, spherical, to_host=True)
 
 
-def _shard(X: torch.Tensor, weights: np.ndarray | None, n_threads: int, spherical: bool, *, to_host: bool) -> GpuShard:
+def _shard(X: torch.Tensor, weights: np.ndarray | None, n_threads: int, spherical: bool, *, to_host: bool) -> GpuRows:
     if spherical:
         X, directed = unit_rows(X)
         weights = without_zero_rows(weights, download(directed))
-    shard = GpuShard(X, weights, n_threads, to_host=to_host, spherical=spherical)
+    shard = GpuRows(X, weights, n_threads, to_host=to_host, spherical=spherical)
     shard.prepare()
     return shard

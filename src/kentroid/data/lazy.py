@@ -12,16 +12,16 @@ from distributed import Client, futures_of, get_client
 
 from kentroid.data.arrays import checked_width, float_type
 from kentroid.data.chunks import spool
-from kentroid.data.cluster import Chunk, Cluster
+from kentroid.data.dask_placement import Chunk, DaskPlacement
 from kentroid.data.placement import Wrap
-from kentroid.shards.protocol import Shard, Tally
+from kentroid.rows.protocol import ClusterStats, Rows
 
 
 class LazyRows:
     """Without a Dask client, the chunks are computed one by one and `open_here` takes them as a memory map."""
 
     def __init__(
-        self, X: Any, weights: Any, n_threads: int, wrap: Wrap, spherical: bool, open_here: Callable[[Any, Any], Shard]
+        self, X: Any, weights: Any, n_threads: int, wrap: Wrap, spherical: bool, open_here: Callable[[Any, Any], Rows]
     ) -> None:
         self._X, self._weights, self._open_here, self.spherical = _row_chunks(X), weights, open_here, spherical
         self.n_features, self.dtype, self.n_threads, self.wrap = self._X.shape[1], self._X.dtype, n_threads, wrap
@@ -33,7 +33,7 @@ class LazyRows:
         except ValueError:
             rows = spool(chunk.compute() for chunk in self._X.to_delayed().ravel())
             return self._open_here(rows, self._weights)
-        return Cluster(client, partial(_persist, client, self._X, self._weights), self)
+        return DaskPlacement(client, partial(_persist, client, self._X, self._weights), self)
 
     def __getattr__(self, name: str) -> Any:
         """All that is not lazy is asked of the loaded rows."""
@@ -41,7 +41,7 @@ class LazyRows:
             raise AttributeError(name)
         return getattr(self._loaded, name)
 
-    def assign(self, centers: np.ndarray) -> Tally:
+    def assign(self, centers: np.ndarray) -> ClusterStats:
         self._centers = centers.copy()
         return self._loaded.assign(centers)
 

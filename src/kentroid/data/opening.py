@@ -11,9 +11,9 @@ from kentroid.data.devices import chosen_gpu, off_gpu
 from kentroid.data.memory import parse_size
 from kentroid.data.streamed import Streamed, fits_in_memory
 from kentroid.kernels.threads import usable_threads
-from kentroid.shards.dense import DenseShard
-from kentroid.shards.protocol import MemoryShard, Shard
-from kentroid.shards.sphere import unit_rows, without_zero_rows
+from kentroid.rows.dense import DenseRows
+from kentroid.rows.protocol import MemoryRows, Rows
+from kentroid.rows.sphere import unit_rows, without_zero_rows
 
 METRICS = ("euclidean", "cosine")
 
@@ -22,7 +22,7 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask.")
 
 
-def open_data(
+def open_rows(
     X: Any,
     weights: Any = None,
     *,
@@ -30,7 +30,7 @@ def open_data(
     n_threads: int | None = None,
     memory_limit: float | str | None = math.inf,
     device: Any = None,
-) -> Shard:
+) -> Rows:
     """Wrap rows and optional weights for the algorithms. Neither is ever changed.
 
     Rows that need more than `memory_limit` are streamed. None stands for the memory that is available.
@@ -56,7 +56,7 @@ def open_data(
         if is_dask(X):
             from kentroid.data.lazy import LazyRows
 
-            here = partial(open_data, metric=metric, n_threads=threads, memory_limit=limit)
+            here = partial(open_rows, metric=metric, n_threads=threads, memory_limit=limit)
             return LazyRows(X, off_gpu(weights), threads, wrap, spherical, here)
         X = checked_table(X)
         if not fits_in_memory(X, limit, spherical):
@@ -65,15 +65,15 @@ def open_data(
     return host_shard(X, checked_weights(weights, len(X)), threads, spherical=metric == "cosine")
 
 
-def open_block(X: Any, weights: np.ndarray | None, n_threads: int, *, spherical: bool) -> MemoryShard:
+def open_block(X: Any, weights: np.ndarray | None, n_threads: int, *, spherical: bool) -> MemoryRows:
     return host_shard(dense_rows(X, n_threads), weights, n_threads, spherical=spherical)
 
 
-def host_shard(X: Any, weights: np.ndarray | None, n_threads: int, *, spherical: bool = False) -> MemoryShard:
+def host_shard(X: Any, weights: np.ndarray | None, n_threads: int, *, spherical: bool = False) -> MemoryRows:
     """Checked rows and weights as a shard. A placement opens each of its blocks here too, so cosine works there."""
     if spherical:
         X, lengths = unit_rows(X, n_threads)
         weights = without_zero_rows(weights, lengths)
-    shard = DenseShard(X, weights, n_threads)
+    shard = DenseRows(X, weights, n_threads)
     shard.spherical = spherical
     return shard

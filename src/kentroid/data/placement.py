@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kentroid.data.block import Block, Turn
-from kentroid.shards.buffers import per_row
-from kentroid.shards.protocol import MemoryShard, Picks, Tally
+from kentroid.rows.buffers import per_row
+from kentroid.rows.protocol import ClusterStats, MemoryRows, Picks
 
 T = TypeVar("T")
-Wrap = Callable[[np.ndarray, np.ndarray | None, int], MemoryShard]  # Rows, weights and a thread count to a shard.
+Wrap = Callable[[np.ndarray, np.ndarray | None, int], MemoryRows]  # Rows, weights and a thread count to a shard.
 Sum = tuple[np.ndarray, Any]  # A rounded sum, and what rounding took from it.
 Ranking = tuple[Picks, np.ndarray]  # With the first row of each pick's block, which breaks ties.
 
@@ -36,12 +36,12 @@ class Placement(ABC):
     def ask(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """Put a question to every block, and merge the answers."""
 
-    def assign(self, centers: np.ndarray) -> Tally:
+    def assign(self, centers: np.ndarray) -> ClusterStats:
         last = self.turn
         comparable = len(last.centers) == len(centers)
         self.turn = Turn(last.number + 1, centers.copy(), last.centers if comparable else None, self._order)
         self._order = None
-        return unflat_tally(self._total(partial(_tally, self.turn)), len(centers))
+        return unflat_stats(self._total(partial(_stats, self.turn)), len(centers))
 
     def renumber(self, order: np.ndarray) -> None:
         self._order = order if self._order is None else self._order[order]
@@ -52,7 +52,7 @@ class Placement(ABC):
     def draw(self, count: int, seed: int) -> Picks:
         return self.ask(partial(_draw, count, seed), partial(_highest, count))[0]
 
-    def sample(self, base: float, per_error: float, seed: int) -> MemoryShard:
+    def sample(self, base: float, per_error: float, seed: int) -> MemoryRows:
         pieces = self.ask(partial(_sample, self.turn if per_error else None, base, per_error, seed), _union)
         rows, weights = zip(*(pieces[first] for first in sorted(pieces)), strict=True)
         return self.wrap(np.concatenate(rows), np.concatenate(weights), self.n_threads)
@@ -108,16 +108,16 @@ class Split(Placement):
         return wholes
 
 
-def flat_tally(tally: Tally) -> np.ndarray:
-    return np.concatenate([np.ravel(field) for field in tally])
+def flat_stats(stats: ClusterStats) -> np.ndarray:
+    return np.concatenate([np.ravel(field) for field in stats])
 
 
-def unflat_tally(flat: np.ndarray, k: int) -> Tally:
-    return Tally(flat[: -2 * k - 1].reshape(k, -1), flat[-2 * k - 1 : -k - 1], flat[-k - 1 : -1], int(flat[-1]))
+def unflat_stats(flat: np.ndarray, k: int) -> ClusterStats:
+    return ClusterStats(flat[: -2 * k - 1].reshape(k, -1), flat[-2 * k - 1 : -k - 1], flat[-k - 1 : -1], int(flat[-1]))
 
 
-def _tally(turn: Turn, block: Block) -> Sum:
-    return flat_tally(block.assign(turn)), 0.0
+def _stats(turn: Turn, block: Block) -> Sum:
+    return flat_stats(block.assign(turn)), 0.0
 
 
 def _weight(block: Block) -> Sum:

@@ -12,7 +12,7 @@ from distributed import Client
 from distributed.comm import get_address_host_port
 
 from kentroid.data.arrays import checked_table, float_type
-from kentroid.data.cluster import Chunk, Cluster
+from kentroid.data.dask_placement import Chunk, DaskPlacement
 from kentroid.data.opening import open_block
 from kentroid.kernels.threads import usable_threads
 
@@ -41,7 +41,7 @@ def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot reach a Dask scheduler at {address}; is `dask scheduler` running there?") from error
     with client:
-        yield Cluster(client, partial(_scatter, client, X), like)
+        yield DaskPlacement(client, partial(_scatter, client, X), like)
 
 
 def _scatter(client: Client, X: np.ndarray) -> list[Chunk]:

@@ -19,7 +19,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from kentroid.shards.buffers import aligned_zeros, row_store
+from kentroid.rows.buffers import aligned_zeros, row_store
 
 _SMALL = 1 << 12
 _PAGE = 1 << 21  # Files grow in such steps, which lets the system map them with large pages.

@@ -18,7 +18,7 @@ from kentroid.data.block import Block
 from kentroid.data.memory import available_memory
 from kentroid.data.placement import Split, T, Wrap
 from kentroid.data.store import Store, free_disk
-from kentroid.shards.protocol import Tally
+from kentroid.rows.protocol import ClusterStats
 
 _AMPLE = 10**9  # Blocks stop growing at this limit, so that results do not follow the memory that happens to be free.
 _SURELY_FITS = 1 << 27  # Asking the system takes half a millisecond, which smaller jobs would notice.
@@ -74,7 +74,7 @@ class Streamed(Split):
         if not spherical:  # There, rows of zeros have no weight.
             self._total_weight = float(len(X) if weights is None else weights.sum())
 
-    def assign(self, centers: np.ndarray) -> Tally:
+    def assign(self, centers: np.ndarray) -> ClusterStats:
         if len(centers) != len(self.turn.centers):
             self._n_open = self._affordable_blocks(centers.nbytes)
         self._assigning = True

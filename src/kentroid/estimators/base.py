@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, is_stored, read_stored, spool_with_head
 from kentroid.data.devices import beside, off_gpu, on_gpu
-from kentroid.data.opening import METRICS, is_dask, open_data
-from kentroid.shards.dense import DenseShard
-from kentroid.shards.protocol import Shard
+from kentroid.data.opening import METRICS, is_dask, open_rows
+from kentroid.rows.dense import DenseRows
+from kentroid.rows.protocol import Rows
 
 COUNT = Interval(Integral, 1, None, closed="left")
 AMOUNT = Interval(Real, 0, None, closed="left")
@@ -73,13 +73,13 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         "metric": [StrOptions(set(METRICS))],
         "n_threads": [None, COUNT],
     }
-    _data_options: ClassVar[tuple[str, ...]]  # The parameters that `open_data` takes, under the same names.
+    _data_options: ClassVar[tuple[str, ...]]  # The parameters that `open_rows` takes, under the same names.
 
     def predict(self, X: Any) -> Any:
         """The nearest centre of each row."""
         data, centers = self._open_new(X), self.cluster_centers_
         # Widening many float32 centres would take longer than labelling one row.
-        return data.predict(centers if type(data) is DenseShard and type(centers) is np.ndarray else self._centers())
+        return data.predict(centers if type(data) is DenseRows and type(centers) is np.ndarray else self._centers())
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
@@ -134,10 +134,10 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         validate_data(self, head, reset=reset, skip_check_array=True)
         return X
 
-    def _open(self, X: Any, sample_weight: Any) -> Shard:
-        return open_data(X, sample_weight, **{name: getattr(self, name) for name in self._data_options})
+    def _open(self, X: Any, sample_weight: Any) -> Rows:
+        return open_rows(X, sample_weight, **{name: getattr(self, name) for name in self._data_options})
 
-    def _open_new(self, X: Any, sample_weight: Any = None) -> Shard:
+    def _open_new(self, X: Any, sample_weight: Any = None) -> Rows:
         """Open rows for a fitted model."""
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
@@ -146,7 +146,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             raise ValueError(f"X has {data.n_features} features, but cluster_centers_ has shape {shape}.")
         return data
 
-    def _checked_k(self, data: Shard) -> int:
+    def _checked_k(self, data: Rows) -> int:
         if self.n_clusters > data.n_rows:
             raise ValueError(f"n_samples={data.n_rows} should be >= n_clusters={self.n_clusters}.")
         return int(self.n_clusters)

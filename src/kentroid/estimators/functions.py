@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import validate_params
 
+from kentroid.algorithms.coreset import coreset_for
 from kentroid.algorithms.seeding import plusplus_indices
-from kentroid.algorithms.summary import summarize
 from kentroid.data.devices import beside, on_gpu, on_host
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.estimators.base import CONVERSION, COUNT, RANDOM_STATE, convertible, generator
 from kentroid.estimators.kmeans import KMeans
 
@@ -58,9 +58,9 @@ def kmeans_plusplus(
     """Choose starting centres by greedy k-means++, and return them with their row numbers.
 
     Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and 1 is plain k-means++.
-    On large data they come from a weighted summary of the rows. `x_squared_norms` is accepted for compatibility.
+    On large data they come from a weighted coreset of the rows. `x_squared_norms` is accepted for compatibility.
     """
-    data = open_data(X if on_gpu(X) else check_array(convertible(X), **CONVERSION), sample_weight).in_memory()
+    data = open_rows(X if on_gpu(X) else check_array(convertible(X), **CONVERSION), sample_weight).in_memory()
     assert data is not None
     if n_clusters > data.n_rows:
         raise ValueError(f"n_samples={data.n_rows} should be >= n_clusters={n_clusters}.")
@@ -70,8 +70,8 @@ def kmeans_plusplus(
             f"{data.n_rows}."
         )
     rng = generator(random_state)
-    summary = summarize(data, n_clusters, rng, seeds_only=True)
-    indices = plusplus_indices(summary, n_clusters, rng, n_local_trials)
-    if summary is not data:
-        indices = on_host(summary.source_rows)[indices]
+    coreset = coreset_for(data, n_clusters, rng, seeds_only=True)
+    indices = plusplus_indices(coreset, n_clusters, rng, n_local_trials)
+    if coreset is not data:
+        indices = on_host(coreset.source_rows)[indices]
     return beside(data.X, data.take(indices), data.dtype), beside(data.X, indices, np.dtype(np.intp))

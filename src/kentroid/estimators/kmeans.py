@@ -15,8 +15,8 @@ from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.checkpoint import Checkpointed, Journal
 from kentroid.estimators.base import COUNT, CenterEstimator, generator
 from kentroid.files import PathLike
+from kentroid.rows.protocol import Rows
 from kentroid.selection.sweep import sweep
-from kentroid.shards.protocol import Shard
 
 
 class KMeans(CenterEstimator):
@@ -148,7 +148,7 @@ class KMeans(CenterEstimator):
             print(f"Converged at iteration {clustering.n_iter}: {reason}.")
         return self._adopt(data, clustering)
 
-    def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, Settings, np.random.Generator]:
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Rows, Settings, np.random.Generator]:
         """Turn the parameters and the input into what the algorithms take. `choose_k` starts here too."""
         self._validate_params()
         X = self._checked(X, reset=True)
@@ -169,7 +169,7 @@ class KMeans(CenterEstimator):
     def _limits(self) -> Limits:
         return Limits(self.size_min, self.size_max)
 
-    def _adopt(self, data: Shard, clustering: Clustering) -> Self:
+    def _adopt(self, data: Rows, clustering: Clustering) -> Self:
         self.labels_ = data.labels()
         self._keep_centers(clustering.centers, data.dtype, self.labels_)
         self.inertia_ = clustering.sse

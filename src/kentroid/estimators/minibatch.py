@@ -19,8 +19,8 @@ from kentroid.algorithms.minibatch import (
 )
 from kentroid.data.fingerprint import count_distinct
 from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
-from kentroid.shards.host import HostShard
-from kentroid.shards.protocol import Shard
+from kentroid.rows.host import HostRows
+from kentroid.rows.protocol import Rows
 
 _MOST_KEPT_CELLS = 1 << 21
 
@@ -144,14 +144,14 @@ class MiniBatchKMeans(CenterEstimator):
         if not self.compute_labels:
             return self
         centers = centers if dtype == data.dtype else self._centers().copy()
-        if isinstance(data, HostShard) and data.X.size <= _MOST_KEPT_CELLS:
+        if isinstance(data, HostRows) and data.X.size <= _MOST_KEPT_CELLS:
             # Labelling the batch again costs as much as the step, and few callers look. A copy waits until one does.
             self._unlabelled = data.subset(np.arange(data.n_rows), data.weights), centers
         else:
             self._label(data, centers)
         return self
 
-    def _begin(self, X: Any, sample_weight: Any) -> tuple[Shard, np.ndarray, Memory, float]:
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray, Memory, float]:
         self._validate_params()
         X = self._checked(X, reset=True)
         data = self._open(X, sample_weight)
@@ -170,9 +170,9 @@ class MiniBatchKMeans(CenterEstimator):
         for stale in ("labels_", "inertia_", "_unlabelled"):
             self.__dict__.pop(stale, None)
 
-    def _label(self, data: Shard, centers: np.ndarray) -> None:
-        self.labels_, tally = assign_once(data, centers)
-        self.inertia_ = float(tally.errors.sum())
+    def _label(self, data: Rows, centers: np.ndarray) -> None:
+        self.labels_, stats = assign_once(data, centers)
+        self.inertia_ = float(stats.errors.sum())
 
     def _label_last_batch(self) -> None:
         if pending := vars(self).get("_unlabelled"):

@@ -2,35 +2,35 @@
 
 from numpy import float32, float64, int32
 
-from kentroid.kernels.crew import begin, claimed, finish
-from kentroid.kernels.exact import Rows
+from kentroid.kernels.exact import RowBytes
 from kentroid.kernels.jit import I32, kernel
 from kentroid.kernels.simd import load_first, load_strided, pointer, pointer_as, prefetch, store, store_first
+from kentroid.kernels.team import begin, claimed, finish
 
 STRETCH = 256  # Rows in one item of shared work.
 
 
 @kernel
-def gather_rows(crew: int, start: int, stop: int, source: Rows, order: I32, target: Rows) -> int:
+def gather_rows(team: int, start: int, stop: int, source: RowBytes, order: I32, target: RowBytes) -> int:
     """`target[:] = source[order]`, for rows of 64 bytes at most."""
     words, rows = source.n_features * (2 if source.double else 1), pointer(order, 0)
     cells, out = pointer_as(source.cells, 0, int32), pointer_as(target.cells, 0, int32)
-    shift = begin(crew, start, stop)
-    for stretch in claimed(shift):
+    work_state = begin(team, start, stop)
+    for stretch in claimed(work_state):
         for i in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(order))):
             prefetch(cells, rows[min(i + 32, len(order) - 1)] * words)
             store_first(out, i * words, load_first(cells, rows[i] * words, 16, words), words)
-    return finish(shift, 0)
+    return finish(work_state, 0)
 
 
 @kernel
-def transpose(crew: int, start: int, stop: int, source: Rows, target: Rows) -> int:
+def transpose(team: int, start: int, stop: int, source: RowBytes, target: RowBytes) -> int:
     """`target[:] = source.T`, by stretches of the target's rows."""
     n, d = source.n_features, target.n_features
     singles, doubles = pointer_as(source.cells, 0, float32), pointer_as(source.cells, 0, float64)
     single_out, double_out = pointer_as(target.cells, 0, float32), pointer_as(target.cells, 0, float64)
-    shift = begin(crew, start, stop)
-    for stretch in claimed(shift):
+    work_state = begin(team, start, stop)
+    for stretch in claimed(work_state):
         first, last = stretch * STRETCH, min(stretch * STRETCH + STRETCH, n)
         for t in range(0, d - 7, 8):
             for i in range(first, last):
@@ -46,7 +46,7 @@ def transpose(crew: int, start: int, stop: int, source: Rows, target: Rows) -> i
                     double_out[i * d + t] = doubles[t * n + i]
                 else:
                     single_out[i * d + t] = singles[t * n + i]
-    return finish(shift, 0)
+    return finish(work_state, 0)
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy import float32, float64
 
-from kentroid.kernels.exact import Rows
+from kentroid.kernels.exact import RowBytes
 from kentroid.kernels.jit import F32Table, F64Table, inline, kernel
 from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import Lanes, Pointer, fma, load, pointer, pointer_as, splat, sqrt, store_first
@@ -54,11 +54,11 @@ _fill_single, _fill_double = _distances(float32, SINGLE_WIDTH), _distances(float
 
 
 @kernel
-def single_distances(rows: Rows, first: int, panels: F32Table, out: F32Table) -> bool:
+def single_distances(rows: RowBytes, first: int, panels: F32Table, out: F32Table) -> bool:
     """`panels` holds the centres as (panel, feature, SINGLE_WIDTH). Returns whether all squares were finite."""
     return _fill_single(pointer_as(rows.cells, 0, float32), rows.n_features, first, panels, out)
 
 
 @kernel
-def double_distances(rows: Rows, first: int, panels: F64Table, out: F64Table) -> bool:
+def double_distances(rows: RowBytes, first: int, panels: F64Table, out: F64Table) -> bool:
     return _fill_double(pointer_as(rows.cells, 0, float64), rows.n_features, first, panels, out)

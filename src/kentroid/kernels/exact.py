@@ -7,7 +7,6 @@ from numba import types
 from numba.core import cgutils
 from numpy import float32, float64
 
-from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
 from kentroid.kernels.reductions import fold, total
 from kentroid.kernels.simd import (
@@ -26,6 +25,7 @@ from kentroid.kernels.simd import (
     store_first,
     where,
 )
+from kentroid.kernels.team import begin, claimed, finish
 from kentroid.kernels.vector import Vector
 
 STEP = 8  # Features handled at once.
@@ -33,7 +33,7 @@ STRIDE = 4 * STEP  # In long rows, enough at once to hide the latency of a sum.
 BATCH = 8  # Centres in one item of shared work.
 
 
-class Rows(NamedTuple):
+class RowBytes(NamedTuple):
     """A C-ordered table of either float type, as bytes, so that one compiled kernel serves both."""
 
     cells: Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
@@ -41,10 +41,10 @@ class Rows(NamedTuple):
     double: bool
 
 
-def as_rows(X: np.ndarray) -> Rows:
+def as_bytes(X: np.ndarray) -> RowBytes:
     cells = np.frombuffer(X, np.uint8)
     cells.setflags(write=False)
-    return Rows(cells, X.shape[1], X.itemsize == 8)
+    return RowBytes(cells, X.shape[1], X.itemsize == 8)
 
 
 @operation
@@ -86,7 +86,7 @@ def squared_distance(rows: Any, row: int, center: Pointer) -> float:
 
 
 @kernel
-def labelled_distances(rows: Rows, first: int, labels: I32, centers: F64Table, out: F64) -> None:
+def labelled_distances(rows: RowBytes, first: int, labels: I32, centers: F64Table, out: F64) -> None:
     """The squared distances from rows `first`, `first` + 1, ... to the centres that `labels` names."""
     row_bytes = rows.n_features * (8 if rows.double else 4)
     for i in range(len(labels)):
@@ -96,7 +96,7 @@ def labelled_distances(rows: Rows, first: int, labels: I32, centers: F64Table, o
 
 
 @kernel
-def label_directly(rows: F64Table, centers: Rows, k: int, labels: I32) -> bool:
+def label_directly(rows: F64Table, centers: RowBytes, k: int, labels: I32) -> bool:
     """For a few rows, any preparation costs more than it saves. Returns whether all distances were ordinary."""
     ordinary, farthest = True, 0.0
     for row in range(len(labels)):
@@ -118,7 +118,7 @@ def _mean(center: Lanes, offset: Lanes, weight: float) -> Lanes:
 
 @kernel
 def move_centers(
-    crew: int,
+    team: int,
     start: int,
     stop: int,
     centers: F64Table,
@@ -134,8 +134,8 @@ def move_centers(
     With `unit` the mean is scaled to length 1, and one without a direction leaves its centre in place.
     """
     d = centers.shape[1]
-    shift = begin(crew, start, stop)
-    for batch in claimed(shift):
+    work_state = begin(team, start, stop)
+    for batch in claimed(work_state):
         for j in range(batch * BATCH, min(batch * BATCH + BATCH, len(centers))):
             old, offset, new = pointer(centers, j * d), pointer(offsets, j * d), pointer(moved, j * d)
             weight = weights[j] if weights[j] > 0 else np.inf
@@ -157,4 +157,4 @@ def move_centers(
                 store_first(new, t, mean, d - t)
                 squares = fma(mean - center, mean - center, squares)
             shifts[j] = total(squares)
-    return finish(shift, 0)
+    return finish(work_state, 0)

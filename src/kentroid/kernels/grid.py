@@ -2,9 +2,9 @@
 
 from numpy import float32, int32
 
-from kentroid.kernels.exact import Rows
+from kentroid.kernels.exact import RowBytes
 from kentroid.kernels.jit import F32, I32, kernel
-from kentroid.kernels.lanes import BLOCK, Frame, fill_block
+from kentroid.kernels.lanes import BLOCK, Rescaling, fill_block
 from kentroid.kernels.simd import convert, load, maximum, minimum, pointer, splat, stack, store
 
 MOST_FEATURES = 5  # With more, a block's box is too large to rule many centres out.
@@ -13,12 +13,20 @@ _CELLS = MOST_FEATURES * BLOCK
 
 @kernel
 def find_cells(
-    rows: Rows, frame: Frame, low: F32, span: F32, splits: I32, start: int, stop: int, cells: I32, counts: I32
+    rows: RowBytes,
+    rescaling: Rescaling,
+    low: F32,
+    span: F32,
+    splits: I32,
+    start: int,
+    stop: int,
+    cells: I32,
+    counts: I32,
 ) -> None:
     """Number and count the rows' cells. Each bit of a cell's number halves the feature that `splits` names."""
-    block, numbers, tally = stack(float32, _CELLS), stack(int32, BLOCK), pointer(counts, 0)
+    block, numbers, sizes = stack(float32, _CELLS), stack(int32, BLOCK), pointer(counts, 0)
     for first in range(start, stop, BLOCK):
-        fill_block(rows, frame, first, stop - first, block)
+        fill_block(rows, rescaling, first, stop - first, block)
         cell = splat(0, int32, BLOCK)
         for t in range(len(low)):
             share = (load(block, t * BLOCK, BLOCK) - low[t]) * (float32(65536) / span[t])
@@ -31,7 +39,7 @@ def find_cells(
         out = pointer(cells, first)
         for lane in range(min(BLOCK, stop - first)):
             out[lane] = numbers[lane] >> 15
-            tally[out[lane]] += 1
+            sizes[out[lane]] += 1
 
 
 @kernel

@@ -1,29 +1,33 @@
 """Compile kernels once, with one signature each, and keep them on disk.
 
-A `@kernel` is called from Python. Its annotations are its signature, it releases the GIL, and it cannot allocate.
-An `@inline` or `@section` function is called from kernels only. Numba mistypes `:=` in them.
+| Decorator | Called from Python | Called from compiled code |
+|---|---|---|
+| `@kernel` | Compiled. Its annotations are its signature, and it releases the GIL | Compiled into its caller |
+| `@portable` | Interpreted | Compiled into its caller |
+| `@inline`, `@outlined`, `@section` | Never | Compiled into its caller |
+
+Compiled code cannot allocate, except from the arena of `arena.py`. Numba mistypes `:=` in it.
 """
 
 import contextlib
 import functools
 import gc
 import hashlib
-import pickle
 import subprocess
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import DEVNULL
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import numpy as np
 from numba import config, njit, types
-from numba.core import caching
-from numba.core.compiler_lock import global_compiler_lock
 
-from kentroid.kernels.target import DESCRIPTION
+from kentroid.kernels import numba_internals
+from kentroid.kernels.numba_internals import load_dispatcher
 from kentroid.kernels.threads import usable_threads
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 F32 = Annotated[np.ndarray, types.float32[::1]]
 F64 = Annotated[np.ndarray, types.float64[::1]]
@@ -34,7 +38,6 @@ F64Table = Annotated[np.ndarray, types.float64[:, ::1]]
 I32Table = Annotated[np.ndarray, types.int32[:, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _numba_type(hint: Any) -> Any:
@@ -52,44 +55,11 @@ def _parameter_types(owner: Any) -> tuple[Any, ...]:
 
 
 @functools.cache
-def _source_stamp() -> bytes:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_stamp(package: str) -> bytes:
+    """Numba's own key misses an edit to a callee in another file, so all that a package's kernels may call counts."""
+    folders = ["kernels"] if package == "kernels" else ["kernels", "rows", "algorithms"]
+    sources = sorted(path for folder in folders for path in (Path(__file__).parents[1] / folder).glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + repr(config.OPT).encode()).digest()
-
-
-class _CheckedResult(caching.CompileResultCacheImpl):
-    """Machine code with a checksum, since running damaged code would crash the process or give wrong results."""
-
-    def reduce(self, result: Any) -> bytes:
-        return zlib.compress(caching.dumps(super().reduce(result)), 1)
-
-    def rebuild(self, context: Any, payload: bytes) -> Any:
-        return super().rebuild(context, pickle.loads(zlib.decompress(payload)))
-
-
-class _Cache(caching.FunctionCache):
-    """Numba's cache, stale after an edit to any kernel and never a reason to fail."""
-
-    _impl_class = _CheckedResult
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # One index for each CPU, because processes that add to the same index at once can swap their entries.
-        name = f"{self._impl.filename_base}.{zlib.crc32(repr(DESCRIPTION).encode()):x}"
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, _source_stamp())
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first loads all of Numba's compiler, which costs 0.2 s and which cached kernels do not use.
-        try:
-            return self._load_overload(signature, context)
-        except Exception:
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, result)
 
 
 @functools.cache
@@ -119,12 +89,13 @@ class Kernel:
         self.function, self._checked = function, checked
         self._call: Callable[..., Any] = self._first_call
         Kernel.unloaded.append(self)
+        numba_internals.register_callee(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
         return self._call(*arguments)
 
     def _first_call(self, *arguments: Any) -> Any:
-        with global_compiler_lock:
+        with numba_internals.COMPILER_LOCK:
             if self in Kernel.unloaded and not self.load(compiling=False):
                 _announce()
                 # One wait is better than a surprise for each new shape, so a cold cache is filled at once.
@@ -135,28 +106,26 @@ class Kernel:
         return self._call(*arguments)
 
     @functools.cached_property
-    def _cache(self) -> _Cache | None:
+    def _cache(self) -> numba_internals.Cache | None:
         try:
-            return _Cache(self.function)
+            package = Path(self.function.__code__.co_filename).parent.name
+            return numba_internals.Cache(self.function, _source_stamp(package))
         except RuntimeError:  # No folder is writable.
             return None
 
     def load(self, *, compiling: bool = True) -> bool:
         """Make the kernel callable, from the cache or else by `compiling`. Returns whether it is."""
-        dispatcher, signature = njit(nogil=True, **_OPTIONS)(self.function), _parameter_types(self.function)
-        dispatcher._cache = self._cache or dispatcher._cache
-        if cached := dispatcher._cache.load_overload(signature, dispatcher.targetctx):
-            dispatcher.add_overload(cached)
-        elif compiling:
-            with _no_garbage_collection():
-                dispatcher.compile(signature)
-        else:
+        signature = _parameter_types(self.function)
+        with _no_garbage_collection():
+            self.dispatcher = load_dispatcher(self.function, signature, self._cache, compiling=compiling)
+        if self.dispatcher is None:
             return False
-        dispatcher.disable_compile()
-        self.dispatcher = dispatcher
-        self._call = dispatcher if self._checked else dispatcher.overloads[signature].entry_point
+        self._call = self.dispatcher if self._checked else numba_internals.unchecked_entry(self.dispatcher)
         Kernel.unloaded.remove(self)
         return True
+
+
+numba_internals.register_callable_class(Kernel)
 
 
 @contextlib.contextmanager
@@ -188,15 +157,32 @@ def trusting_kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function, checked=False)
 
 
+def portable(function: Function) -> Function:
+    """Control flow that both Python and a compiled fit run, to the same bits. Loops over rows belong in kernels."""
+    numba_internals.register_callee(function, function)
+    return function
+
+
+def compiled_as(source: Callable[..., Any]) -> Callable[[Function], Function]:
+    """For the few primitives, such as allocation, that compiled code must do in its own way: by `source`."""
+
+    def register(function: Function) -> Function:
+        numba_internals.register_callee(function, source)
+        return function
+
+    return register
+
+
 def inline(function: Callable[..., Any]) -> Any:
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    numba_internals.register_callee(function, function, forceinline=True)
+    return function
 
 
 def outlined(function: Callable[..., Any]) -> Any:
     """A function for kernels that is too large or too seldom needed to be pasted into each caller."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return portable(function)
 
 
 def section(function: Callable[..., Any]) -> Any:
-    """An `@inline` function with one caller. Numba pastes it in, which saves optimising its code twice."""
-    return njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function)
+    """An `@inline` function with one caller. Numba pastes it in before it types the caller."""
+    return njit(inline="always", no_cpython_wrapper=True, **numba_internals.OPTIONS)(function)

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, float64, int32
 
-from kentroid.kernels.crew import begin, claimed, finish, seat_of
-from kentroid.kernels.exact import Rows, squared_distance
+from kentroid.kernels.exact import RowBytes, squared_distance
 from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, section, trusting_kernel
 from kentroid.kernels.reductions import largest, smallest, total
 from kentroid.kernels.simd import (
@@ -37,6 +36,7 @@ from kentroid.kernels.simd import (
     where,
 )
 from kentroid.kernels.target import REGISTER_LANES, REGISTERS
+from kentroid.kernels.team import begin, claimed, finish, thread_id
 
 BLOCK = 64
 STRETCH = 8 * BLOCK  # Rows in one item of shared work.
@@ -46,7 +46,7 @@ _EPSILON = 2.0**-24
 _FLOOR = 2.0**-55  # Covers distances whose squares underflow.
 
 
-class Frame(NamedTuple):
+class Rescaling(NamedTuple):
     """Screens see (x - origin) * scale, which float32 holds well wherever the data lies."""
 
     origin: F64
@@ -60,7 +60,7 @@ class Blocks(NamedTuple):
 
 
 @inline
-def fill_block(rows: Any, frame: Any, first: int, size: int, block: Pointer) -> bool:
+def fill_block(rows: Any, rescaling: Any, first: int, size: int, block: Pointer) -> bool:
     """Copy `size` rows, and repeat the last to fill the block. Returns whether all values stayed finite."""
     d, column, zeros = rows.n_features, stack(float64, 16), splat(0, float32, 16)
     singles, doubles = pointer_as(rows.cells, 0, float32), pointer_as(rows.cells, 0, float64)
@@ -79,7 +79,7 @@ def fill_block(rows: Any, frame: Any, first: int, size: int, block: Pointer) -> 
                 values = load_strided(doubles, at, 16, d)
             else:
                 values = convert(load_strided(singles, at, 16, d), float64)
-            rounded = convert((values - frame.origin[t]) * frame.scale, float32)
+            rounded = convert((values - rescaling.origin[t]) * rescaling.scale, float32)
             store(block, t * BLOCK + lane, rounded)
             zeros = fma(rounded, 0, zeros)
     return total(zeros) == 0
@@ -150,11 +150,11 @@ def _screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer,
 
 @trusting_kernel
 def assign_blocks(
-    crew: int,
+    team: int,
     start: int,
     stop: int,
-    rows: Rows,
-    frame: Frame,
+    rows: RowBytes,
+    rescaling: Rescaling,
     blocks: Blocks,
     fill: bool,
     centers: F64Table,
@@ -162,22 +162,22 @@ def assign_blocks(
 ) -> int:
     """Label stretches of rows, after copying them to their blocks if `fill`. Returns how many blocks did not fit."""
     (k, d), unfit = centers.shape, 0
-    shift, padded = begin(crew, start, stop), k + -k % CENTER_LANES
-    spare = pointer(blocks.scratch, seat_of(crew) * blocks.scratch.shape[1])
+    work_state, padded = begin(team, start, stop), k + -k % CENTER_LANES
+    spare = pointer(blocks.scratch, thread_id(team) * blocks.scratch.shape[1])
     columns = pointer(spare, d * BLOCK)
     gaps, winners = pointer(columns, d * padded), pointer_as(columns, (d + 1) * padded, int32)
-    count, out, exact, origin = k, pointer(labels, 0), pointer(centers, 0), pointer(frame.origin, 0)
+    count, out, exact, origin = k, pointer(labels, 0), pointer(centers, 0), pointer(rescaling.origin, 0)
     for j in range(padded):
         winners[j] = j
         for t in range(d):
-            columns[t * padded + j] = (exact[j * d + t] - origin[t]) * frame.scale if j < k else np.inf
-    for stretch in claimed(shift):
+            columns[t * padded + j] = (exact[j * d + t] - origin[t]) * rescaling.scale if j < k else np.inf
+    for stretch in claimed(work_state):
         for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), _WIDTH):
             left, number = len(labels) - first, first // BLOCK
             block = pointer(blocks.values, number * d * BLOCK) if len(blocks.values) else spare
             if first % BLOCK == 0:
                 if fill:
-                    unfit += not fill_block(rows, frame, first, left, block)
+                    unfit += not fill_block(rows, rescaling, first, left, block)
                 if len(blocks.boxes):
                     box = pointer(blocks.boxes, number * 2 * d)
                     for t in range(d if fill else 0):
@@ -197,4 +197,4 @@ def assign_blocks(
                     distance = squared_distance(rows, row, pointer(exact, winners[candidate] * d))
                     if distance < nearest:
                         nearest, out[row] = distance, winners[candidate]
-    return finish(shift, unfit)
+    return finish(work_state, unfit)

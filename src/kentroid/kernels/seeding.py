@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from numpy import float32, float64, int32
 
-from kentroid.kernels.codes import ERRORS, NORMS, Codes
-from kentroid.kernels.crew import begin, claimed, finish
-from kentroid.kernels.exact import Rows, squared_distance
+from kentroid.kernels.error_bounds import FLOOR, ROUNDING, WORST
+from kentroid.kernels.exact import RowBytes, squared_distance
 from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section, trusting_kernel
+from kentroid.kernels.quantized import ERRORS, NORMS, Quantized
 from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import (
     Pointer,
@@ -26,7 +26,7 @@ from kentroid.kernels.simd import (
     stack,
     store,
 )
-from kentroid.kernels.slack import FLOOR, ROUNDING, WORST
+from kentroid.kernels.team import begin, claimed, finish
 from kentroid.kernels.tile import PANEL, SCORES, TILE, Panels, score_tile
 
 BLOCK = 256
@@ -74,27 +74,27 @@ def _accept(
 
 @trusting_kernel
 def update_gains(
-    crew: int,
+    team: int,
     start: int,
     stop: int,
-    rows: Rows,
+    rows: RowBytes,
     first_row: int,
     n_rows: int,
-    codes: Codes,
+    codes: Quantized,
     state: Potentials,
     panels: Panels,
-    slack: F32,
+    error_bounds: F32,
     scale: float,
     seeds: F64Table,
     accepted: int,
 ) -> int:
-    """Score a new panel of `seeds`, or accept the one in slot `accepted`, on parts of `n_rows` coded rows."""
+    """Score a new panel of `seeds`, or accept the one in slot `accepted`, on parts of `n_rows` quantized rows."""
     closest, helpers = pointer(state.closest, first_row), pointer(state.helpers, first_row)
     weights, weighted, stride = pointer(state.weights, first_row), len(state.weights) > 0, codes.measures.shape[1]
     listed, old, scores = stack(int32, _LISTED), stack(float64, BLOCK), stack(float32, SCORES)
     nearest, limits = stack(float32, BLOCK), stack(float32, BLOCK)
-    shift, seed = begin(crew, start, stop), pointer(seeds, accepted * rows.n_features)
-    for part in claimed(shift):
+    work_state, seed = begin(team, start, stop), pointer(seeds, accepted * rows.n_features)
+    for part in claimed(work_state):
         gains = pointer(state.gains, (first_row // state.part + part) * PANEL)
         if accepted < 0:
             store(gains, 0, splat(0, float64, PANEL))
@@ -109,9 +109,9 @@ def update_gains(
                 store(nearest, i, squares)
                 if accepted < 0:  # The largest score that may still beat the row's seed.
                     reach = sqrt(squares) + load(codes.measures, ERRORS * stride + first + i, 16)
-                    reach += slack[WORST] + slack[FLOOR]
-                    doubt = load(codes.measures, NORMS * stride + first + i, 16) * (3 * slack[ROUNDING])
-                    store(limits, i, fma(reach, reach, doubt) * (1 + 4 * slack[ROUNDING]))
+                    reach += error_bounds[WORST] + error_bounds[FLOOR]
+                    doubt = load(codes.measures, NORMS * stride + first + i, 16) * (3 * error_bounds[ROUNDING])
+                    store(limits, i, fma(reach, reach, doubt) * (1 + 4 * error_bounds[ROUNDING]))
                     store(listed, i, lane_numbers(16) + i)
             store(listed, count, splat(listed[0], int32, TILE))
             sums = splat(0, float32, PANEL)
@@ -126,7 +126,7 @@ def update_gains(
                         gain -= maximum(float32(old[tile + r] * (scale * scale)) - score, 0)
                     sums = fma(gain, weights[first + i] if weighted else 1.0, sums)
             store(gains, 0, load(gains, 0, PANEL) + convert(sums, float64))
-    return finish(shift, 0)
+    return finish(work_state, 0)
 
 
 @kernel

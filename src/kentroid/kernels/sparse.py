@@ -134,7 +134,7 @@ def labelled_distances(rows: Csr, first: int, labels: I32, centers: F64Table, sq
 
 
 @kernel
-def tally_rows(
+def stats_rows(
     rows: Csr, members: I64, weights: F64, center: F64, square: F64, sums: F64Table, offsets: F64
 ) -> tuple[float, float]:
     """Sum the offsets of some rows from their centre, and return their weight and error.

@@ -3,10 +3,9 @@
 This asks Numba's target and not the host, because LLVM aborts the process on an instruction that its target lacks.
 """
 
-from numba.core.registry import cpu_target
+from kentroid.kernels.numba_internals import TARGET
 
-DESCRIPTION = cpu_target.target_context.codegen().magic_tuple()
-_TRIPLE, _, _FEATURES = DESCRIPTION
+_TRIPLE, _, _FEATURES = TARGET
 
 X86 = _TRIPLE.startswith("x86_64")
 

@@ -8,9 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numpy import float32, int32
 
-from kentroid.kernels.codes import BYTE_BIAS, NORMS, STEPS, Codes
-from kentroid.kernels.crew import begin, claimed, finish
 from kentroid.kernels.jit import I32, F32Table, I32Table, inline, trusting_kernel
+from kentroid.kernels.quantized import BYTE_BIAS, NORMS, STEPS, Quantized
 from kentroid.kernels.simd import (
     Pointer,
     call_llvm,
@@ -24,6 +23,7 @@ from kentroid.kernels.simd import (
     store,
 )
 from kentroid.kernels.target import AVX512, BYTE_DOT, REGISTER_LANES, REGISTERS, X86
+from kentroid.kernels.team import begin, claimed, finish
 from kentroid.kernels.vector import INT32, Vector, evens_and_odds, pick, repeat
 
 PANEL = 32
@@ -132,11 +132,11 @@ def score_tile(codes: Any, base: int, chosen: Pointer, panels: Any, panel: int, 
 
 
 @trusting_kernel
-def fill_panels(crew: int, start: int, stop: int, centers: Codes, panels: Panels) -> int:
-    """Lay coded centres out in their panels."""
+def fill_panels(team: int, start: int, stop: int, centers: Quantized, panels: Panels) -> int:
+    """Lay quantized centres out in their panels."""
     depth, flip = centers.words.shape[1], int32(-0x7F7F7F80 if centers.bytewise else 0)  # 0x80808080 unbiases bytes.
-    shift = begin(crew, start, stop)
-    for panel in claimed(shift):
+    work_state = begin(team, start, stop)
+    for panel in claimed(work_state):
         for slot in range(panel * PANEL, panel * PANEL + PANEL):
             j = panels.centers[slot]
             if j < 0:
@@ -155,4 +155,4 @@ def fill_panels(crew: int, start: int, stop: int, centers: Codes, panels: Panels
             words = load(panels.words, (panel * depth + t) * PANEL, PANEL)
             sums += (words << 24 >> 24) + (words << 16 >> 24) + (words << 8 >> 24) + (words >> 24)
         store(panels.biases, panel * PANEL, sums * BYTE_BIAS)
-    return finish(shift, 0)
+    return finish(work_state, 0)

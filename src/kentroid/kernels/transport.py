@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float64, int32
 
-from kentroid.kernels.exact import STEP, Rows, read
+from kentroid.kernels.exact import STEP, RowBytes, read
 from kentroid.kernels.jit import F64, I32, I64, F64Table, I32Table, inline, kernel
 from kentroid.kernels.reductions import smallest
 from kentroid.kernels.simd import fma, lane_numbers, load, maximum, minimum, splat, where
@@ -47,7 +47,7 @@ class Search(NamedTuple):
 
 
 @kernel
-def rank_clusters(distances: Rows, start: int, weights: F64, prices: F64, labels: I32, margins: F64) -> None:
+def rank_clusters(distances: RowBytes, start: int, weights: F64, prices: F64, labels: I32, margins: F64) -> None:
     """Each row's cheapest cluster, and how much more its second costs. `prices` are padded with infinity."""
     k = distances.n_features
     for i in range(len(labels)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float64
 
-from kentroid.kernels.exact import STEP, Rows, read
+from kentroid.kernels.exact import STEP, RowBytes, read
 from kentroid.kernels.jit import F64, F64Table, I32Table, kernel
 from kentroid.kernels.reductions import smallest
 from kentroid.kernels.simd import (
@@ -42,7 +42,7 @@ class Lines(NamedTuple):
 
 
 @kernel
-def weigh_windows(distances: Rows, weights: F64, lines: Lines, squares: F64, sums: F64Table) -> None:
+def weigh_windows(distances: RowBytes, weights: F64, lines: Lines, squares: F64, sums: F64Table) -> None:
     """Add each row's weight to the windows that it lies in. `sums` is (k, (WINDOWS + 1) * NEIGHBOURS).
 
     After the windows come the cluster's sums of weights and of their squares. A row counts only if it would meet no

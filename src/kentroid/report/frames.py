@@ -13,7 +13,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from kentroid.algorithms.lloyd import Step
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.files import PathLike, check_output, open_output, user_path
 from kentroid.report import canvas
 from kentroid.report.look import MUTED, number
@@ -30,7 +30,7 @@ class Film:
         if not len(steps):
             raise ValueError("there are no steps to draw: fit with record=True")
         self.steps = steps
-        self.data = open_data(X)
+        self.data = open_rows(X)
         self.scatter = Scatter(ax, X, names, np.concatenate([step.centers for step in steps]))
 
     def draw(self, index: int) -> list[Artist]:

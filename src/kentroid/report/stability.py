@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kentroid.algorithms.fit import Settings, fit
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.scratch import count_labels
 
@@ -35,14 +35,14 @@ def stability(X: np.ndarray, labels: np.ndarray, k: int) -> Stability:
     n = len(rows)
     # A sampled row stands for several of its cluster, so that the sample has the shape of the whole.
     stands_for = count_labels(labels, k)[own] / np.bincount(own, minlength=k)[own]
-    everyone = open_data(sample)
+    everyone = open_rows(sample)
     distinct = np.unique(sample @ rng.random(sample.shape[1]), return_inverse=True)[1]
 
     overlaps = np.empty((int(np.clip(_WORK / (sample.size * k), 5, 30)), k))
     for overlap in overlaps:
         drawn, times = np.unique(rng.integers(n, size=n), return_counts=True)
         new_k = min(k, len(np.unique(distinct[drawn])))
-        centers = fit(open_data(sample[drawn], times * stands_for[drawn]), new_k, Settings(), rng).centers
+        centers = fit(open_rows(sample[drawn], times * stands_for[drawn]), new_k, Settings(), rng).centers
         overlap[:] = best_overlaps(own, everyone.predict(centers), stands_for, k)
     return Stability(overlaps, n)
 

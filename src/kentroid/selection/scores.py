@@ -9,10 +9,10 @@ from kentroid.algorithms.lloyd import Clustering, total_error
 from kentroid.algorithms.seeding import next_seed
 from kentroid.data.devices import on_host
 from kentroid.data.opening import host_shard
-from kentroid.selection.ladder import Fits, ladder
+from kentroid.rows.distances import all_distances
+from kentroid.rows.protocol import MemoryRows
+from kentroid.selection.merge_path import Fits, merge_path
 from kentroid.selection.silhouette import mean_silhouette
-from kentroid.shards.distances import all_distances
-from kentroid.shards.protocol import MemoryShard
 
 NAMES = ("sse", "silhouette", "calinski_harabasz", "davies_bouldin", "gap")
 SILHOUETTE_ROWS = 5000
@@ -23,8 +23,8 @@ _REFERENCE_ROWS, _REFERENCE_CELLS = 5000, 1 << 22
 class Scores(Mapping[str, np.ndarray]):
     """One value for each k under each of `NAMES`, worked out when first read. NaN where there is no such value."""
 
-    def __init__(self, data: MemoryShard, n_rows: int, fits: Fits, sse: np.ndarray, seed: int) -> None:
-        """`data` may be a weighted summary of the `n_rows` rows."""
+    def __init__(self, data: MemoryRows, n_rows: int, fits: Fits, sse: np.ndarray, seed: int) -> None:
+        """`data` may be a weighted coreset of the `n_rows` rows."""
         self._data, self._n_rows, self._fits, self._seed = data, n_rows, fits, seed
         self._weights = data.weights
         self._known = {"sse": sse}
@@ -55,7 +55,7 @@ class Scores(Mapping[str, np.ndarray]):
 
     def _calinski_harabasz(self, fit: Clustering) -> float:
         k = np.count_nonzero(fit.weights)
-        return (np.divide(total_error(fit.centers, fit.tally), fit.sse) - 1) * (self._n_rows - k) / (k - 1)
+        return (np.divide(total_error(fit.centers, fit.stats), fit.sse) - 1) * (self._n_rows - k) / (k - 1)
 
     def _davies_bouldin(self, fit: Clustering) -> float:
         centers, totals = fit.centers[fit.weights > 0], fit.weights[fit.weights > 0]
@@ -81,6 +81,6 @@ class Scores(Mapping[str, np.ndarray]):
         logs = np.zeros(len(self._fits))
         for _ in range(_REFERENCES):
             uniform = host_shard(rng.random((len(rows), len(sides))) * sides, None, data.n_threads)
-            fits = dict(ladder(uniform, self._fits, lambda centers: descend(uniform, centers, 20), rng))  # noqa: B023
+            fits = dict(merge_path(uniform, self._fits, lambda centers: descend(uniform, centers, 20), rng))  # noqa: B023
             logs += np.log([fits[k].sse / len(rows) for k in self._fits])
         return logs / _REFERENCES - np.log([fit.sse / data.total_weight() for fit in self._fits.values()])

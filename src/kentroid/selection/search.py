@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.selection.grain import grain_of
-from kentroid.selection.ladder import Fits, Settle, ladder, make_falling
+from kentroid.rows.protocol import MemoryRows
+from kentroid.selection.merge_path import Fits, Settle, make_falling, merge_path
+from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys
 from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
-from kentroid.shards.protocol import MemoryShard
 
 Progress = Callable[[int, int], None]
 
@@ -28,18 +28,18 @@ class Search:
     fits: Fits
     verdict: Verdict
 
-    def __init__(self, data: MemoryShard, settle: Settle, rng: np.random.Generator, progress: Progress | None) -> None:
+    def __init__(self, data: MemoryRows, settle: Settle, rng: np.random.Generator, progress: Progress | None) -> None:
         self._data, self._settle, self._rng, self._progress = data, settle, rng, progress
-        self._grain = grain_of(data, rng)
+        self._resolution = resolution_of(data, rng)
 
     def among(self, ks: list[int]) -> list[int]:
         # A bend shows only with a fit on either side.
         beside = {ks[-1] + 2, *(k - 1 for k in ks), *(k + 1 for k in ks)}
-        self._fit({*ks, *(k for k in beside if 1 <= k <= self._grain.n_rows)})
+        self._fit({*ks, *(k for k in beside if 1 <= k <= self._resolution.n_rows)})
         return ks
 
     def widely(self) -> list[int]:
-        n_rows = self._grain.n_rows
+        n_rows = self._resolution.n_rows
         limit = min(max(min(LEAST_RANGE, n_rows), n_rows // 4), _MOST_RANGE)
         limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._data.n_features)))
         top, suspected = 0, _FIRST_RANGE
@@ -55,17 +55,17 @@ class Search:
 
     def _fit(self, ks: set[int]) -> None:
         self.fits = {}
-        for k, fit in ladder(self._data, ks, self._settle, self._rng):
+        for k, fit in merge_path(self._data, ks, self._settle, self._rng):
             self.fits[k] = fit
             if self._progress:
                 self._progress(len(self.fits), len(ks))
         make_falling(self._data, self.fits, self._settle)
-        self.verdict = judge(self._data, self.fits, self._grain)
+        self.verdict = judge(self._data, self.fits, self._resolution)
 
     def _scout(self, top: int) -> int:
         """The most groups that a few fits beyond `top` hint at. Many groups look like one cloud at a small k."""
-        most = self._grain.n_rows / ROWS_PER_CLUSTER
+        most = self._resolution.n_rows / ROWS_PER_CLUSTER
         factors = _SCOUTS if self._data.n_features <= _WIDE else _SCOUTS[:1]
         ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
-        fits = ladder(self._data, ks, self._settle, self._rng) if ks else ()
-        return max((Valleys(self._data, fit, self._grain).groups(_FAINT) for _, fit in fits), default=0)
+        fits = merge_path(self._data, ks, self._settle, self._rng) if ks else ()
+        return max((Valleys(self._data, fit, self._resolution).groups(_FAINT) for _, fit in fits), default=0)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.devices import on_host
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.kernels.threads import run_tasks
+from kentroid.rows.host import HostRows
+from kentroid.rows.protocol import MemoryRows
 from kentroid.selection.sampling import sample_by_cluster
-from kentroid.shards.host import HostShard
-from kentroid.shards.protocol import MemoryShard
 
 _BLOCK = 512
 
@@ -42,7 +42,7 @@ def silhouette_score(
 
 
 def mean_silhouette(
-    data: MemoryShard, rows: np.ndarray, clusters: np.ndarray, sample_size: int | None, rng: np.random.Generator
+    data: MemoryRows, rows: np.ndarray, clusters: np.ndarray, sample_size: int | None, rng: np.random.Generator
 ) -> float:
     """Of the given rows, which have weight. Their clusters are numbered from 0, with none empty."""
     totals = np.bincount(clusters, _weights(data, rows))
@@ -54,13 +54,13 @@ def mean_silhouette(
     return float(np.average(means, weights=totals))
 
 
-def silhouettes(data: MemoryShard, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def silhouettes(data: MemoryRows, rows: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     order = np.argsort(clusters, kind="stable")
     rows = rows[order]
     sums = _Sums(clusters[order], _weights(data, rows))
     parts = [slice(start, min(start + _BLOCK, len(rows))) for start in range(0, len(rows), _BLOCK)]
-    pick = data.X.__getitem__ if isinstance(data, HostShard) else data.take
-    blocks = [open_data(pick(rows[part]), n_threads=1) for part in parts]
+    pick = data.X.__getitem__ if isinstance(data, HostRows) else data.take
+    blocks = [open_rows(pick(rows[part]), n_threads=1) for part in parts]
 
     def measure(first: int, points: np.ndarray, step: int) -> np.ndarray:
         own, other = parts[first], parts[first + step]
@@ -119,8 +119,8 @@ class _Sums:
             return np.nan_to_num((self.nearest - within) / np.maximum(self.nearest, within))
 
 
-def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[MemoryShard, np.ndarray]:
-    data, labels = open_data(X, metric=metric, n_threads=n_threads).in_memory(), on_host(labels)
+def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[MemoryRows, np.ndarray]:
+    data, labels = open_rows(X, metric=metric, n_threads=n_threads).in_memory(), on_host(labels)
     if data is None:
         raise ValueError("Silhouettes need the rows in memory. Pass a sample of them.")
     if labels.shape != (data.n_rows,):
@@ -133,5 +133,5 @@ def _checked(X: Any, labels: Any, metric: str, n_threads: int | None) -> tuple[M
     return data, clusters
 
 
-def _weights(data: MemoryShard, rows: np.ndarray) -> np.ndarray | None:
+def _weights(data: MemoryRows, rows: np.ndarray) -> np.ndarray | None:
     return None if data.weights is None else data.weights[rows]

@@ -7,19 +7,19 @@ from numbers import Integral
 
 import numpy as np
 
+from kentroid.algorithms.coreset import coreset_for
 from kentroid.algorithms.descent import descend, final_steps
 from kentroid.algorithms.fit import Settings, check_fittable, fit, refined_run, run
 from kentroid.algorithms.limits import Limits, fit_within
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.algorithms.numbering import numbered
 from kentroid.algorithms.seeding import next_seed
-from kentroid.algorithms.summary import summarize
+from kentroid.rows.protocol import Rows
 from kentroid.selection.elbow import elbow
 from kentroid.selection.explanation import explain
-from kentroid.selection.ladder import Fits, make_falling
+from kentroid.selection.merge_path import Fits, make_falling
 from kentroid.selection.scores import Scores
 from kentroid.selection.search import Progress, Search
-from kentroid.shards.protocol import Shard
 
 DEFAULTS = Settings()
 EXACT_ROWS = 2000  # Up to here, finishing every fit costs little.
@@ -31,16 +31,16 @@ class Sweep:
     """The fits for each k in `ks`, and the choice among them. `choose_k` describes the attributes."""
 
     def __init__(
-        self, data: Shard, ks: list[int] | None, rng: np.random.Generator, settings: Settings, progress: Progress | None
+        self, data: Rows, ks: list[int] | None, rng: np.random.Generator, settings: Settings, progress: Progress | None
     ) -> None:
         self._data, self._settings, self._seed = data, settings, next_seed(rng)
-        self._summary = summary = summarize(data, ks[-1] if ks else _USUAL_K, rng)
+        self._coreset = coreset = coreset_for(data, ks[-1] if ks else _USUAL_K, rng)
         # Settings that ask for a particular method get a fit of their own for each k.
         seeded = isinstance(settings.init, str) and settings.init == "k-means++"
         self._as_asked = not seeded or not settings.refine or settings.n_init > 1
-        self.estimated = summary is not data or not (self._as_asked or data.n_rows <= EXACT_ROWS)
+        self.estimated = coreset is not data or not (self._as_asked or data.n_rows <= EXACT_ROWS)
 
-        search = Search(summary, self._settle, rng, progress)
+        search = Search(coreset, self._settle, rng, progress)
         ks = search.widely() if ks is None else search.among(ks)
         verdict = self.verdict = search.verdict
         self.ks, self.clustered = np.array(ks), verdict.groups > 1
@@ -58,7 +58,7 @@ class Sweep:
 
     @cached_property
     def scores(self) -> Scores:
-        return Scores(self._summary, self._data.n_rows, self._fits, self.sse, self._seed)
+        return Scores(self._coreset, self._data.n_rows, self._fits, self.sse, self._seed)
 
     def clustering(self, k: int | None = None) -> Clustering:
         """The fit of all rows for `k`, by default the chosen one. The data is left assigned to it."""
@@ -71,7 +71,7 @@ class Sweep:
             self._finished[k] = numbered(self._data, self._finish(int(k)))
         return self._finished[k]
 
-    def within(self, limits: Limits, k: int | None = None) -> tuple[Shard, Clustering]:
+    def within(self, limits: Limits, k: int | None = None) -> tuple[Rows, Clustering]:
         """Like `clustering`, with the shard that holds its labels. Limits move the chosen k to the nearest possible."""
         if not any(limits):
             return self._data, self.clustering(k)
@@ -79,20 +79,20 @@ class Sweep:
         return fit_within(self._data, k, limits, self._settings, self._rng(k))
 
     def _settle(self, centers: np.ndarray) -> Clustering:
-        rough = descend(self._summary, centers, _QUICK_ITERATIONS)
+        rough = descend(self._coreset, centers, _QUICK_ITERATIONS)
         if self.estimated or self._as_asked:
             return rough
-        steps = zip(range(self._settings.max_iter), final_steps(self._summary, rough, self._settings.tol), strict=False)
+        steps = zip(range(self._settings.max_iter), final_steps(self._coreset, rough, self._settings.tol), strict=False)
         return [rough, *(step for _, step in steps)][-1]
 
     def _improve(self, chosen: int) -> None:
         """Put the fits that users will get in place of the search's, where `sse` promises theirs."""
         quiet = replace(self._settings, callback=None, record=False)
         if self._as_asked or (self._data.n_features == 1 and not self.estimated):
-            self._fits = {k: fit(self._summary, k, quiet, self._rng(k)) for k in self._fits}
+            self._fits = {k: fit(self._coreset, k, quiet, self._rng(k)) for k in self._fits}
         elif not self.estimated:
             self._fits[chosen] = refined_run(self._data, self._data, self._fits[chosen].centers, quiet, self._rng(0))
-            make_falling(self._summary, self._fits, self._settle)
+            make_falling(self._coreset, self._fits, self._settle)
 
     def _finish(self, k: int) -> Clustering:
         data, settings, start = self._data, self._settings, self._fits[k]
@@ -104,11 +104,11 @@ class Sweep:
             return start
         if self._as_asked:
             return run(data, start.centers, settings)
-        return refined_run(data, self._summary, start.centers, settings, self._rng(k))
+        return refined_run(data, self._coreset, start.centers, settings, self._rng(k))
 
     def _curve(self) -> np.ndarray:
         # A sample's weight is only about the data's.
-        scale = 1 if self._summary is self._data else self._data.total_weight() / self._summary.total_weight()
+        scale = 1 if self._coreset is self._data else self._data.total_weight() / self._coreset.total_weight()
         return scale * np.array([fit.sse for fit in self._fits.values()])
 
     def _rng(self, k: int) -> np.random.Generator:
@@ -117,7 +117,7 @@ class Sweep:
 
 
 def sweep(
-    data: Shard,
+    data: Rows,
     ks: Iterable[int] | None = None,
     *,
     rng: np.random.Generator,

@@ -9,11 +9,11 @@ import numpy as np
 
 from kentroid.algorithms.lloyd import Clustering
 from kentroid.data.devices import on_host
-from kentroid.kernels.exact import as_rows
+from kentroid.kernels.exact import as_bytes
 from kentroid.kernels.valleys import BORDER, CORE, NEIGHBOURS, TIGHT_CORE, WIDE_BORDER, WINDOWS, Lines, weigh_windows
-from kentroid.selection.grain import Grain
-from kentroid.shards.distances import all_distances
-from kentroid.shards.protocol import MemoryShard
+from kentroid.rows.distances import all_distances
+from kentroid.rows.protocol import MemoryRows
+from kentroid.selection.resolution import Resolution
 
 _BROAD = 0.25  # Of the widest cross-section.
 _STRAYS = 5  # Fewer rows are no group.
@@ -28,17 +28,17 @@ _FITTED = np.array([0.0, 1.0])[:, None, None]  # A centre placed among few rows 
 class Valleys:
     """How surely the rows thin out from each cluster's centre to its borders, in standard errors."""
 
-    def __init__(self, data: MemoryShard, clustering: Clustering, grain: Grain) -> None:
+    def __init__(self, data: MemoryRows, clustering: Clustering, resolution: Resolution) -> None:
         centers = _middles(data, clustering)
         k = len(centers)
-        mean_weight = clustering.weights.sum() / grain.n_rows
+        mean_weight = clustering.weights.sum() / resolution.n_rows
         totals = clustering.weights[clustering.weights > 0] / mean_weight
-        lines, real, adjacent = lines_between(centers, totals, grain.steps, data.n_threads)
-        sums = weigh(data, centers, grain.weights / mean_weight, lines)
+        lines, real, adjacent = lines_between(centers, totals, resolution.steps, data.n_threads)
+        sums = weigh(data, centers, resolution.weights / mean_weight, lines)
 
         # Weights become numbers of independent rows.
         total, square = np.maximum(sums[:, WINDOWS, :2].T, 1e-300)
-        unit = grain.copies * np.minimum(square / total, _HEAVIEST_ROW)
+        unit = resolution.copies * np.minimum(square / total, _HEAVIEST_ROW)
         self.sizes = total / unit
         self._neighbours, self._own = lines.neighbours, np.arange(k)[:, None]
         # Each line's twin runs the other way. Where the neighbour has nearer ones, the line stands in for its twin.
@@ -85,20 +85,20 @@ class Valleys:
         return float(dips @ precisions / np.sqrt(2 * precisions.sum()) - _DUG * np.sqrt(len(dips) / 2))
 
 
-def _middles(data: MemoryShard, clustering: Clustering) -> np.ndarray:
+def _middles(data: MemoryRows, clustering: Clustering) -> np.ndarray:
     """Where each cluster's rows lie. A centre on the sphere can be far outside them, so take their mean."""
     filled = clustering.weights > 0
     if not data.spherical:
         return clustering.centers[filled]
-    means = clustering.centers[filled] + clustering.tally.offsets[filled] / clustering.weights[filled, None]
+    means = clustering.centers[filled] + clustering.stats.offsets[filled] / clustering.weights[filled, None]
     return means.astype(data.dtype).astype(np.float64)
 
 
-def weigh(data: MemoryShard, centers: np.ndarray, weights: np.ndarray, lines: Lines) -> np.ndarray:
+def weigh(data: MemoryRows, centers: np.ndarray, weights: np.ndarray, lines: Lines) -> np.ndarray:
     """The weight in each window of each line, as (cluster, window, neighbour)."""
     k = len(centers)
     sums = np.zeros((k, WINDOWS + 1, NEIGHBOURS))
-    distances = as_rows(np.ascontiguousarray(on_host(data.transform(centers))))
+    distances = as_bytes(np.ascontiguousarray(on_host(data.transform(centers))))
     weigh_windows(distances, weights, lines, np.empty(k + NEIGHBOURS), sums.reshape(k, -1))
     return sums
 

@@ -11,10 +11,10 @@ from functools import cache
 
 import numpy as np
 
-from kentroid.selection.grain import Grain
-from kentroid.selection.ladder import Fits
+from kentroid.rows.protocol import MemoryRows
+from kentroid.selection.merge_path import Fits
+from kentroid.selection.resolution import Resolution
 from kentroid.selection.valleys import Valleys
-from kentroid.shards.protocol import MemoryShard
 
 ROWS_PER_CLUSTER = 10  # Smaller clusters show no valleys.
 STRIDE = 1.3  # Neighbouring k show much the same groups, so fits this far apart are looked at.
@@ -47,15 +47,15 @@ def clear_depth(k: int) -> float:
     return 2.5 + 0.3 * math.log(k)
 
 
-def judge(data: MemoryShard, fits: Fits, grain: Grain) -> Verdict:
-    n_rows = grain.n_rows
+def judge(data: MemoryRows, fits: Fits, resolution: Resolution) -> Verdict:
+    n_rows = resolution.n_rows
     # With nearly as many clusters as rows, the SSE plunges whatever the data.
     bends = bends_of({k: fit for k, fit in fits.items() if k <= n_rows / 2 + 1})
     points = next((np.count_nonzero(fits[k].weights) for k in sorted(fits) if not fits[k].sse), n_rows)
     if points <= min(_FEW_POINTS, max(1, n_rows / 2)):
         return Verdict(int(points), "points", int(points), bends, {})
 
-    valleys = cache(lambda k: Valleys(data, fits[k], grain))
+    valleys = cache(lambda k: Valleys(data, fits[k], resolution))
     sharpest = [k for k in sorted(bends, key=bends.__getitem__, reverse=True)[:_BENDS] if bends[k] > _SLIGHT]
     counts = _clear_groups(valleys, sharpest, sorted(fits, reverse=True), n_rows)
     most = max(counts.values(), default=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kentroid.algorithms.fit import Settings, fit
 from kentroid.algorithms.lloyd import Step
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.files import open_output, user_path
 from kentroid.report import canvas, frames, plots
 from kentroid.selection.elbow import elbow
@@ -75,7 +75,7 @@ def _run(points: np.ndarray, k: int, init: str | None, max_iter: int, rng: np.ra
     """With `init`, the algorithm as taught: one start, run until no point moves. Without, Kentroid's best fit."""
     refine = "auto" if init is None else False
     settings = Settings(init=init or "k-means++", max_iter=max_iter, tol=0, record=True, refine=refine)
-    data = open_data(points)
+    data = open_rows(points)
     found = fit(data, k, settings, rng)
     return Run(found.centers, data.labels(), found.sse, found.steps, found.converged)
 

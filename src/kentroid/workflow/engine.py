@@ -15,12 +15,12 @@ from kentroid.data.arrays import dense_rows, float_type
 from kentroid.data.checkpoint import Checkpointed, Journal
 from kentroid.data.devices import chosen_gpu
 from kentroid.data.memory import LEAST_LIMIT, parse_size
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.files import PathLike
+from kentroid.rows.host import HostShard
+from kentroid.rows.protocol import Shard
+from kentroid.rows.sphere import unit_rows
 from kentroid.selection.sweep import Sweep, sweep
-from kentroid.shards.host import HostShard
-from kentroid.shards.protocol import Shard
-from kentroid.shards.sphere import unit_rows
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import Scratch, blocks
@@ -114,7 +114,7 @@ class Engine:
 
     def open(self, scaled: np.ndarray) -> Shard:
         limit = self._memory and max(self._memory * 0.6, LEAST_LIMIT)  # The table has the rest.
-        return open_data(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit, device=self.device)
+        return open_rows(scaled, metric=self.metric, n_threads=self.n_threads, memory_limit=limit, device=self.device)
 
     def for_other_rows(self) -> "Engine":
         """A checkpoint belongs to the rows that it began with."""

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from kentroid.algorithms.fit import Settings, fit
-from kentroid.data.opening import open_data
+from kentroid.data.opening import open_rows
 from kentroid.files import PathLike, check_output, open_output
 
 PALETTE_SIZE = 256  # Entries in a PNG's palette.
@@ -40,7 +40,7 @@ def palette(photo: PathLike, k: int = 16, *, out: PathLike | None = None, seed: 
         raise ValueError(f"{photo} is wholly transparent, so it has no colours")
 
     distinct = present.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3].astype(np.float32)
-    data = open_data(distinct, weights)
+    data = open_rows(distinct, weights)
     centers = distinct if len(distinct) <= k else fit(data, k, Settings(), np.random.default_rng(seed)).centers
     # Rounding moves the centres, so pixels are matched again to the colours that are really written.
     colours = np.unique(centers.round(), axis=0).astype(np.float64)

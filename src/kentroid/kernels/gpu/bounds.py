@@ -9,8 +9,8 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from kentroid.kernels.gpu.codes import DRIFT, LISTED, LONGEST, RELATIVE, WORST, noted, summing, underflow
 from kentroid.kernels.gpu.launch import append
+from kentroid.kernels.gpu.quantized import DRIFT, LISTED, LONGEST, RELATIVE, WORST, noted, summing, underflow
 
 
 @triton.jit

@@ -4,14 +4,14 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
-from kentroid.kernels.gpu.codes import LISTED
+from kentroid.kernels.gpu.quantized import LISTED
 
 _INFINITE_KEY = constexpr(0x7FF00000)
 
 
 @triton.jit(do_not_specialize=["k"])
 def label_directly(
-    X: tensor, centers: tensor, frame: tensor, listed: tensor, labels: tensor, margins: tensor, notes: tensor,
+    X: tensor, centers: tensor, rescaling: tensor, listed: tensor, labels: tensor, margins: tensor, notes: tensor,
     k: tl.int32, D: constexpr, ROWS: constexpr,
 ) -> None:  # fmt: skip
     """Label the listed rows, and give each its margin over the runner-up."""
@@ -32,7 +32,7 @@ def label_directly(
                 distance += gap * gap
             second = tl.minimum(second, tl.maximum(_key(best), _key(distance)))
             best, label = tl.where(distance < best, distance, best), tl.where(distance < best, center, label)
-        scale = tl.load(frame + D)
+        scale = tl.load(rescaling + D)
         lower = (second.to(tl.int64) << 32).to(tl.float64, bitcast=True) * scale * scale
         margin = tl.sqrt(tl.minimum(lower, 1e30).to(tl.float32)) * 0.99999 - tl.sqrt(
             (best * scale * scale).to(tl.float32)

@@ -5,9 +5,9 @@ import triton.language as tl
 from triton.language import constexpr, tensor
 
 from kentroid.kernels.gpu.bounds import judge
-from kentroid.kernels.gpu.codes import DOUBTFUL, FAR, LISTED
 from kentroid.kernels.gpu.exact import squared_distances
 from kentroid.kernels.gpu.launch import append
+from kentroid.kernels.gpu.quantized import DOUBTFUL, FAR, LISTED
 
 _NONE = constexpr(2**31 - 1)
 

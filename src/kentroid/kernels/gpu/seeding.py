@@ -13,7 +13,7 @@ def sum_gains(
     gains: tensor, n: tl.int32, tiles: tl.int32,
     DEPTH: constexpr, ROWS: constexpr, CENTERS: constexpr, STEP: constexpr,
 ) -> None:  # fmt: skip
-    """Each program sums over a fixed part of the rows for one of `tiles` of candidates. `closest` is in the frame."""
+    """Each program sums over a fixed part of the rows for one of `tiles` of candidates. `closest` is rescaled."""
     first, part = tl.program_id(0) % tiles * CENTERS, tl.program_id(0) // tiles
     sums = tl.zeros((ROWS, CENTERS), tl.float32)
     for tile in range(part, tl.cdiv(n, ROWS), tl.num_programs(0) // tiles):
