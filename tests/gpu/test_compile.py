@@ -68,14 +68,14 @@ def compile_all(capability, most_shared_bytes):
     for d, k, dtype in [(3, 8, torch.bfloat16), (128, 300, torch.float16), (200, 300, torch.float32)]:
         X = torch.randn(k, d).to(dtype)
         GpuRows(X, None, 1, to_host=True).predict(X.double().numpy())
-    shard, centers = GpuRows(X, np.ones(k), 1, to_host=True), X.double().numpy()
-    shard.nearest(centers)
-    steps = ResidentSteps(shard._quantized, shard._weights, k, False)
+    opened_rows, centers = GpuRows(X, np.ones(k), 1, to_host=True), X.double().numpy()
+    opened_rows.nearest(centers)
+    steps = ResidentSteps(opened_rows._quantized, opened_rows._weights, k, False)
     for call in (steps.sums.update, steps.sums.update, steps.sums.reopen):
         call()
-    seeding = shard.seeding()
+    seeding = opened_rows.seeding()
     seeding.offer(np.arange(3))
-    seeding.gains()
+    seeding.gain(0)
     return kernels
 
 

@@ -9,12 +9,14 @@ import pytest
 torch = pytest.importorskip("torch", reason="needs the gpu extra")
 pytest.importorskip("triton", reason="needs the gpu extra")
 
+from driving import lloyd
+
 import kentroid
 from kentroid import KMeans, MiniBatchKMeans, choose_k
-from kentroid.algorithms.lloyd import lloyd
 from kentroid.data.gpu import GpuStream, open_gpu
 from kentroid.data.opening import open_rows
 from kentroid.rows.gpu.dense import GpuRows
+from kentroid.rows.objective import EUCLIDEAN
 
 R = np.random.default_rng
 X = naive.blobs(240, 3, 4, dtype=np.float32)
@@ -90,13 +92,13 @@ def test_a_checkpoint_sees_every_assignment(tmp_path):
 
 def test_rows_larger_than_the_gpu_stream_through_it(device):
     weights, start = R(0).random(len(X)), np.r_[X[:2], [[1e3] * 3]].astype(float)
-    stream, host = open_gpu(X, weights, device, 1, False, 60_000), open_rows(X, weights)
-    found, expected = lloyd(stream, start, 3, 0), lloyd(host, start, 3, 0)
+    stream, host = open_gpu(X, weights, device, 1, EUCLIDEAN, 60_000), open_rows(X, weights)
+    (found, labels), (expected, host_labels) = lloyd(stream, start, 3, 0), lloyd(host, start, 3, 0)
     assert isinstance(stream, GpuStream)
     assert {block.is_open for block in stream.blocks} == {True, False}
-    np.testing.assert_array_equal(stream.labels(), host.labels())
+    np.testing.assert_array_equal(labels, host_labels)
     assert (found.stats.changed, found.sse) == (expected.stats.changed, pytest.approx(expected.sse))
-    assert stream.sample(1e9, 0, 0).total_weight() == pytest.approx(weights.sum())
+    assert stream.sample(1e9, 0).total_weight() == pytest.approx(weights.sum())
 
 
 def test_the_command_takes_a_device(tmp_path, capsys):

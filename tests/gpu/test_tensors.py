@@ -12,7 +12,7 @@ import kentroid
 from kentroid import KMeans, kmeans_plusplus, plot, silhouette_score
 from kentroid.algorithms.coreset import coreset_of_size
 from kentroid.estimators import functions
-from kentroid.rows.gpu import dense as shard_module
+from kentroid.rows.gpu import dense as dense_module
 from kentroid.rows.gpu.device import Chip
 
 X = naive.blobs(90, 3, 3, dtype=np.float32)
@@ -46,7 +46,7 @@ def test_plots_are_those_of_the_same_rows_on_the_host(rows):
 @pytest.mark.parametrize("host_cells", [0, 1 << 21])
 @pytest.mark.parametrize("size", [25, 90], ids=["coreset", "whole"])
 def test_seeds_stay_beside_the_rows(rows, monkeypatch, host_cells, size):
-    monkeypatch.setattr(shard_module, "_HOST_CELLS", host_cells)
+    monkeypatch.setattr(dense_module, "_HOST_CELLS", host_cells)
     monkeypatch.setattr(functions, "coreset_for", lambda data, k, rng, seeds_only: coreset_of_size(data, k, rng, size))
     centers, indices = kmeans_plusplus(rows, 3, random_state=0)
     assert centers.device == indices.device == rows.device

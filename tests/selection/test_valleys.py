@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kentroid.algorithms.descent import assigned
+from kentroid.algorithms.lloyd import assigned
 from kentroid.data.opening import open_rows
+from kentroid.kernels.randomness import stream_from
 from kentroid.kernels.valleys import BORDER, CORE, NEIGHBOURS, TIGHT_CORE, WIDE_BORDER
 from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys, lines_between, weigh
@@ -40,13 +41,17 @@ def test_windows_hold_the_rows_that_geometry_puts_in_them(n, d, k, dtype):
 )
 def test_pieces_of_a_group_count_once_and_a_stray_row_never(centers, groups):
     data = open_rows(np.r_[R(0).normal(size=(2000, 1)) + 10 * (np.arange(2000) % 2)[:, None], [[60]]])
-    resolution = resolution_of(data, R(0))
-    assert Valleys(data, assigned(data, naive.col(*centers)), resolution).groups(3) == groups
+    resolution = resolution_in(data)
+    assert Valleys(data, assigned(data.assignment(), naive.col(*centers), None), resolution).groups(3) == groups
 
 
 def test_steps_and_copies_are_read_from_the_rows():
     X = np.c_[R(0).normal(size=(3000, 2)), R(1).integers(0, 5, 3000) / 2, 9 * (R(2).random(3000) < 0.005)]
-    resolution = resolution_of(open_rows(X), R(0))
+    resolution = resolution_in(open_rows(X))
     assert resolution.steps == pytest.approx([0, 0, 0.5, 9], rel=0.05)
     assert resolution.copies == 1
-    assert resolution_of(open_rows(np.tile(X[:300], (7, 1))), R(0)).copies == 7
+    assert resolution_in(open_rows(np.tile(X[:300], (7, 1)))).copies == 7
+
+
+def resolution_in(rows):
+    return resolution_of(rows, rows.assignment(), stream_from(0))

@@ -1,1 +1,1 @@
-"""Lloyd's loop, seeding and refinement, each written once against the shard protocol."""
+"""Lloyd's loop, seeding and refinement, each written once against `rows/protocol.py`."""

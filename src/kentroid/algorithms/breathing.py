@@ -1,71 +1,85 @@
 """Leave a local minimum by breathing: add centres where the error is, let them settle, and merge the least useful.
 
-The idea is Fritzke's (arXiv 2006.15666). Here the first breath splits every cluster that might repay it, and later
-ones are shallower.
+The idea is Fritzke's breathing k-means (arXiv 2006.15666). Here the first breath splits every cluster that might repay
+it, and later ones are shallower. The constants come from `benchmarks/quality.py`, on its labelled sets and mixtures.
 """
 
 import math
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from kentroid.algorithms.descent import LOOSE, descend
-from kentroid.algorithms.lloyd import Clustering
-from kentroid.algorithms.split_merge import Splitter, cheapest_merge, shrunk
-from kentroid.rows.protocol import Rows
+from kentroid.algorithms.lloyd import SLIGHT_GAIN, Clustering, Watcher, descend, reached
+from kentroid.algorithms.split_merge import cheapest_merge, merge, propose_splits, split
+from kentroid.kernels.centers import count_above
+from kentroid.kernels.jit import portable
+from kentroid.kernels.randomness import Stream
+from kentroid.rows.objective import means
+from kentroid.rows.protocol import Assignment
 
-FIRST_ITERATIONS = 20  # Before the first breath.
+ROUNDING = 1e-9  # The same clusters, found again, differ by less than this share of their SSE.
 _GROWN_ITERATIONS = 3
 _SHRUNK_ITERATIONS = 12
 _PLAUSIBLE = 0.35  # A split cannot repay a merge if the cluster's whole error is below this share of its cost.
-_MERGE_COST = 200  # The budget charges a breath's merges as assigning this many rows for each cluster.
 _PROMISING = 0.7  # Below this share, one fruitless breath is enough.
-_SHALLOW = 4
-_PATIENCE = 3
+_LEVEL = 0.2  # A breath that ends higher by less than this share of a slight gain found the same clusters again.
+_SHALLOW = 4  # Centres added.
+_PATIENCE = 3  # Fruitless breaths.
+
+# The budget counts assignments, and falls with the root of their work from the first figure to the second.
+_MOST_BUDGET, _LEAST_BUDGET = 200.0, 20.0
+_CHEAP_WORK = 1e8  # Rows × clusters × (features + 8)
+_MERGE_COST = 200  # A breath's merges are charged as assigning this many rows for each cluster.
+_FEW_CENTER_CELLS = 1 << 20
 
 
-def refine(data: Rows, clustering: Clustering, rng: np.random.Generator) -> Clustering:
-    """The best that breathing finds. `data` must be assigned to `clustering`, and is left assigned to the result."""
-    for clustering in improvements(data, clustering, rng):  # noqa: B020, B007
-        pass
-    return clustering
+@portable
+def breathe(data: Assignment, best: Clustering, max_iter: int, stream: Stream, watcher: Watcher | None) -> Clustering:
+    """The best that breathing finds. Each breath that is kept counts as an iteration."""
+    rows, k = data.rows, len(best.centers)
+    budget = _budget(rows, k)
+    depth = min(k + 2, rows.n_rows - k) if k > 1 else 0
+    failures = 0
+    while depth and failures < _PATIENCE and budget > 0:
+        if best.stopped or best.n_iter >= max_iter or not 0 < best.sse < math.inf:
+            break
+        merge_cost = cheapest_merge(rows, best.centers, best.stats.weights)
+        n_plausible = count_above(best.stats.errors, _PLAUSIBLE * merge_cost)
+        if not n_plausible:
+            break
+        splits = propose_splits(data, best, stream)
+        if not len(splits.of_draw):  # The SSE is only rounding.
+            break
+        depth = min(depth, n_plausible + 2)
+
+        improved = False
+        while not improved and failures < _PATIENCE and budget > 0:
+            found, n_assignments = _one_breath(data, split(rows, best.centers, splits, depth, stream), k)
+            budget -= n_assignments + _MERGE_COST * k / rows.n_rows
+            gain, slight = best.sse - found.sse, SLIGHT_GAIN * best.sse / k
+            improved = gain > ROUNDING * best.sse
+            if improved:
+                best = reached(found.centers, found.stats, best.n_iter + 1, found.converged, watcher)
+            if gain < slight:
+                # A deep breath that ends higher may only have stirred too much. One that ends level found nothing.
+                if depth <= _SHALLOW or gain > -_LEVEL * slight:
+                    failures += 1 if count_above(best.stats.errors, _PROMISING * merge_cost) else _PATIENCE
+                depth = min(depth, max(2, depth // 2))
+    return best
 
 
-def improvements(data: Rows, best: Clustering, rng: np.random.Generator) -> Iterator[Clustering]:
-    """Ever better clusterings. `data` must be assigned to `best`, and is assigned to the latest at each pause."""
-    k, failures = len(best.centers), 0
-    budget, depth, splitter = _budget(data, k), min(k + 2, data.n_rows - k), None
-    while k > 1 and depth and 0 < best.sse < math.inf and failures < _PATIENCE and budget > 0:
-        if splitter is None:
-            merge_cost = cheapest_merge(data, best)
-            plausible = int(np.count_nonzero(best.stats.errors > _PLAUSIBLE * merge_cost))
-            if not plausible:
-                return
-            splitter, depth = Splitter(data, best, rng), min(depth, plausible + 2)
-        found = _breathe(data, splitter.grown(depth), k)
-        budget -= found.n_iter + 2 + _MERGE_COST * k / data.n_rows
-        gain, slight = best.sse - found.sse, LOOSE * best.sse / k
-        if gain > 1e-9 * best.sse:
-            best, splitter = found, None
-            yield best
-        if gain < slight:
-            # A deep breath that ends higher may only have stirred too much. One that ends level found nothing.
-            if depth <= _SHALLOW or gain > -slight / 5:
-                failures += 1 if best.stats.errors.max() > _PROMISING * merge_cost else _PATIENCE
-            depth = min(depth, max(2, depth // 2))
-    if splitter is not None:
-        data.assign(best.centers)
+@portable
+def _budget(rows: Any, k: int) -> float:
+    if k * rows.n_features > max(_FEW_CENTER_CELLS, rows.n_values):
+        return 0.0  # Merges compare dense centres, which here would dwarf all work on the sparse rows.
+    work = rows.n_rows * k * (rows.n_features + 8)
+    return min(_MOST_BUDGET, max(_LEAST_BUDGET, _MOST_BUDGET * math.sqrt(_CHEAP_WORK / work)))
 
 
-def _budget(data: Rows, k: int) -> float:
-    """How many assignments the breaths may take: many when they are cheap, and about two breaths' worth if not."""
-    if k * data.n_features > max(1 << 20, getattr(getattr(data, "X", None), "nnz", math.inf)):
-        return 0  # Merges compare dense centres, which here would dwarf all work on the sparse rows.
-    return min(200, max(20, 200 * (1e8 / (data.n_rows * k * (data.n_features + 8))) ** 0.5))
-
-
-def _breathe(data: Rows, grown: np.ndarray, k: int) -> Clustering:
-    full = descend(data, grown, _GROWN_ITERATIONS)
-    found = descend(data, shrunk(data, full, k), _SHRUNK_ITERATIONS)
-    found.n_iter += full.n_iter
-    return found
+@portable
+def _one_breath(data: Assignment, grown_centers: np.ndarray, k: int) -> tuple[Clustering, int]:
+    """Also returns how many assignments it took."""
+    grown = descend(data, grown_centers, _GROWN_ITERATIONS)
+    grown_means, _ = means(data.rows, grown.centers, grown.stats.offsets, grown.stats.weights)
+    shrunk = descend(data, merge(data.rows, grown_means, grown.stats.weights, k), _SHRUNK_ITERATIONS)
+    return shrunk, grown.n_iter + shrunk.n_iter + 2

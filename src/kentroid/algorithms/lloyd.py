@@ -1,16 +1,42 @@
-"""Lloyd's loop: assign the rows, move the centres to the means, and repeat."""
+"""Lloyd's loop: move the centres to their clusters' means, assign the rows to them, and repeat.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain, count
-from typing import Any, NamedTuple, cast
+It is the one driver. A fit repairs, stops and is watched here, whatever its data and its kind of step.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.exact import BATCH, move_centers
-from kentroid.kernels.team import run_shared
-from kentroid.rows.protocol import ClusterStats, Repair, Resident, Rows
+from kentroid.kernels.arena import copy_table, copy_vector, new_vector
+from kentroid.kernels.centers import (
+    came_from_afar,
+    count_above,
+    fill_where_weighted,
+    hand_over,
+    scatter_around_mean,
+    sum_of,
+)
+from kentroid.kernels.jit import compiled_as, portable
+from kentroid.rows.objective import means, move_toward
+from kentroid.rows.protocol import Assignment, ClusterStats, Move
+
+Callback = Callable[[int, np.ndarray, float], Any]
+NEVER = -1.0  # A least shift that no move is within.
+SLIGHT_GAIN = 0.01  # A gain below this share of an average cluster's error decides nothing between local minima.
+_MOST_MOMENTUM = 0.8  # From `benchmarks/quality.py workloads`.
+
+
+class Clustering(NamedTuple):
+    """Centres, and the statistics of the rows nearest to them."""
+
+    centers: np.ndarray
+    stats: ClusterStats
+    sse: float
+    n_iter: int
+    converged: bool
+    stopped: bool  # By the callback.
 
 
 class Step(NamedTuple):
@@ -21,152 +47,157 @@ class Step(NamedTuple):
     sse: float
 
 
-@dataclass
-class Clustering:
-    """Centres and the stats of the rows nearest to them."""
+class Watcher:
+    """Shows each step of one start to the callback, and keeps it if asked to."""
 
-    centers: np.ndarray
-    stats: ClusterStats
-    n_iter: int
-    converged: bool
-    steps: list[Step] = field(default_factory=list)
-    stopped: bool = False  # By the callback.
+    def __init__(self, callback: Callback | None, record: bool, dtype: np.dtype) -> None:
+        self._callback, self._record, self._dtype = callback, record, dtype
+        self.steps: list[Step] = []
 
-    @cached_property
-    def sse(self) -> float:
-        return float(self.stats.errors.sum())
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self.stats.weights
+    def see(self, iteration: int, centers: np.ndarray, sse: float) -> bool:
+        """Returns whether the callback wants the fit to stop."""
+        step = Step(iteration, centers.astype(self._dtype), sse)
+        if self._record:
+            self.steps.append(step)
+        return bool(iteration and self._callback and self._callback(*step))
 
 
-class Move:
-    """One iteration: move the centres to their means, and assign the rows to them."""
+class Rule(NamedTuple):
+    """How to step, and when to stop."""
 
-    def __init__(self, data: Rows, least_shift: float) -> None:
-        self.data, self.least_shift = data, least_shift
-        self.settled = False  # The last move was too small to go on for.
-
-    def __call__(
-        self, centers: np.ndarray, stats: ClusterStats, repair: Repair | None
-    ) -> tuple[np.ndarray, ClusterStats]:
-        centers, shift = means(self.data, centers, stats)
-        if repair is not None:
-            centers[repair.clusters] = repair.centers
-        self.settled = repair is None and shift <= self.least_shift
-        return centers, self.data.assign(centers)
+    max_iter: int  # Counted from the start of the fit.
+    momentum: bool
+    least_shift: float  # The centres have settled when their squared moves sum to no more.
+    tol: float  # With momentum, the step before must also have saved at most this share of the SSE.
+    rough: bool  # End at the first slight gain.
 
 
-class _ResidentMove(Move):
-    """The same, made by the shard. The centres come back only for a repair or at the end, and are stale between."""
-
-    def __init__(self, data: Rows, least_shift: float, max_iter: int) -> None:
-        super().__init__(data, least_shift)
-        self._resident, self._left = cast(Resident, data), max_iter
-
-    def __call__(
-        self, centers: np.ndarray, stats: ClusterStats, repair: Repair | None
-    ) -> tuple[np.ndarray, ClusterStats]:
-        self._left -= 1
-        stats, moves = self._resident.advance(repair, not self._left)
-        self.settled = repair is None and moves.sum() <= self.least_shift
-        if not self._left or self.settled or not stats.changed or not stats.weights.all():
-            centers, offsets = self._resident.fetch()
-            stats = stats._replace(offsets=offsets)
-        return centers, stats
+class Momentum(NamedTuple):
+    last_means: np.ndarray
+    streak: int  # Steps since the last one that overshot.
 
 
-def assigned(data: Rows, centers: np.ndarray) -> Clustering:
-    return Clustering(centers, data.assign(centers), 0, converged=False)
+@portable
+def rough_rule(max_iter: int) -> Rule:
+    """For fits that are only compared with each other."""
+    return Rule(max_iter, True, NEVER, 0.0, True)
 
 
-def iterations(data: Rows, start: Clustering, move: Move) -> Iterator[Clustering]:
-    """Lloyd's loop. `data` must be assigned to `start`, and is assigned to the latest clustering at each pause.
+@portable
+def final_rule(data: Assignment, start: Clustering, max_iter: int, tol: float, momentum: bool) -> Rule:
+    """scikit-learn's: stop when the centres' squared moves sum to at most `tol` times the features' mean variance.
 
-    It ends when no label changes or the move has settled, unless an empty cluster can still be repaired.
+    That alone would end a refined fit too soon when clusters are tiny beside the distances between them.
     """
-    centers, stats, converged, repairs_help = start.centers, start.stats, start.converged, True
-    del start  # Centres can be large.
-    for n_iter in count(1):
-        full = np.count_nonzero(stats.weights) == len(centers)
-        repair = _repair_empty(data, centers, stats) if repairs_help and not full else None
-        if converged and repair is None:
-            return
-        last, errors, (centers, stats) = centers, stats.errors, move(centers, stats, repair)
-        repairs_help = repair is None or stats.errors.sum() < errors.sum()
-        converged = move.settled or not stats.changed
-        if converged and _came_from_afar(centers - last, stats):
-            centers = means(data, centers, stats)[0]
-            stats = data.assign(centers)
-        yield Clustering(centers, stats, n_iter, converged)
+    variance = total_error(data.rows, start) / sum_of(start.stats.weights) / data.rows.n_features if tol else 0.0
+    return Rule(max_iter, momentum, tol * variance, tol, False)
 
 
-def lloyd(
-    data: Rows, centers: np.ndarray, max_iter: int, tol: float, watch: Callable[[Step], Any] | None = None
+@portable
+def total_error(rows: Any, clustering: Clustering) -> float:
+    """The SSE of all rows around their overall mean."""
+    stats, scratch = clustering.stats, new_vector(rows, rows.n_features)
+    return scatter_around_mean(clustering.centers, stats.offsets, stats.weights, clustering.sse, scratch)
+
+
+@compiled_as(lambda watcher, iteration, centers, sse: False)
+def _show(watcher: Watcher | None, iteration: int, centers: np.ndarray, sse: float) -> bool:
+    return watcher is not None and watcher.see(iteration, centers, sse)
+
+
+@portable
+def reached(
+    centers: np.ndarray, stats: ClusterStats, n_iter: int, converged: bool, watcher: Watcher | None
 ) -> Clustering:
-    """Iterate from `centers` by scikit-learn's rules, and leave `data` assigned to the centres that are returned.
+    """Every step of a fit becomes a clustering here, in sight of the watcher."""
+    sse = sum_of(stats.errors)
+    stopped = _show(watcher, n_iter, centers, sse)
+    return Clustering(centers, stats, sse, n_iter, converged and not stopped, stopped)
 
-    The fit also ends when `watch`, which sees every step, returns True.
-    """
-    current = assigned(data, centers)
-    shift = least_shift(data, current, tol)
-    # The class is asked, because a wrapper that passes attributes on must still see each assignment.
-    resident = watch is None and hasattr(type(data), "advance")
-    move = _ResidentMove(data, shift, max_iter) if resident else Move(data, shift)
-    for current in chain(iter([current]), iterations(data, current, move)):  # noqa: B020
-        if watch is not None and watch(Step(current.n_iter, current.centers.astype(data.dtype), current.sse)):
-            return replace(current, converged=False, stopped=True)
-        if current.n_iter == max_iter:
-            return current
-    current.n_iter += not move.settled  # scikit-learn counts the assignment that finds no change.
+
+@portable
+def assigned(data: Assignment, centers: np.ndarray, watcher: Watcher | None) -> Clustering:
+    return reached(centers, data.assign(centers), 0, False, watcher)
+
+
+@portable
+def iterate(data: Assignment, current: Clustering, rule: Rule, watcher: Watcher | None) -> Clustering:
+    """Step until no label changes or the rule says so, unless an empty cluster can still be repaired."""
+    k = len(current.centers)
+    momentum = Momentum(current.centers, 0)
+    gain = math.inf
+    repairs_help = True
+    settled = False
+    data.resume(current.centers)
+    while current.n_iter < rule.max_iter and not current.stopped:
+        centers, stats, sse, n_iter, converged, _ = current
+        repairing = repairs_help and sse != 0 and count_above(stats.weights, 0.0) < k
+        if converged and not repairing:
+            # In plain Lloyd, scikit-learn also counts the assignment that finds no change.
+            uncounted = 0 if rule.momentum or settled else 1
+            return Clustering(centers, stats, sse, n_iter + uncounted, True, False)
+
+        if repairing:
+            move = _repair_step(data, centers, stats)
+            momentum = Momentum(momentum.last_means, 0)
+        elif rule.momentum:
+            least_shift = rule.least_shift if gain <= rule.tol * sse else NEVER
+            move, momentum = _momentum_step(data, current, momentum, least_shift)
+        else:
+            seen = watcher is not None or n_iter + 1 == rule.max_iter
+            move = data.lloyd_step(centers, stats, rule.least_shift, seen)
+
+        settled = move.settled
+        converged = settled or move.stats.changed == 0
+        if converged and came_from_afar(centers, move.centers, move.stats.weights, move.stats.errors):
+            move = data.lloyd_step(move.centers, move.stats, NEVER, True)
+        current = reached(move.centers, move.stats, n_iter + 1, converged, watcher)
+        gain = sse - current.sse
+        repairs_help = gain > 0 or not repairing
+        if rule.rough and gain <= SLIGHT_GAIN * current.sse / k:
+            break
     return current
 
 
-def least_shift(data: Rows, clustering: Clustering, tol: float) -> float:
-    """A fit has settled when the centres' squared moves sum to at most `tol` times the features' mean variance."""
-    if not tol:
-        return 0.0
-    return tol * total_error(clustering.centers, clustering.stats) / clustering.weights.sum() / data.n_features
+@portable
+def _momentum_step(
+    data: Assignment, current: Clustering, momentum: Momentum, least_shift: float
+) -> tuple[Move, Momentum]:
+    """Go past the means, along their last move, which crosses long shallow valleys in far fewer steps.
+
+    A push that does not lower the SSE is taken back.
+    """
+    rows, streak = data.rows, momentum.streak
+    plain, shift = means(rows, current.centers, current.stats.offsets, current.stats.weights)
+    settled = shift <= least_shift
+    strayed = 0
+    if streak and not settled:
+        shares = new_vector(rows, len(plain))
+        fill_where_weighted(current.stats.weights, -min(_MOST_MOMENTUM, streak / (streak + 2)), shares)
+        pushed = move_toward(rows, plain, momentum.last_means, shares)
+        stats = data.assign(pushed)
+        if stats.changed and sum_of(stats.errors) < current.sse:  # With the same labels the means are better.
+            return Move(pushed, stats, False), Momentum(plain, streak + 1)
+        strayed = stats.changed
+    offsets, weights, errors, changed = data.assign(plain)
+    # After a failed push `changed` counts from there, so 0 would not show that the labels stood still.
+    return Move(plain, ClusterStats(offsets, weights, errors, changed + strayed), settled), Momentum(plain, 1)
 
 
-def means(data: Rows, centers: np.ndarray, stats: ClusterStats) -> tuple[np.ndarray, float]:
-    """The clusters' means, and the sum of their squared distances from `centers`. An empty cluster stays put."""
-    (k, d), double = centers.shape, data.dtype.itemsize == 8
-    moved, shifts = np.empty((k, d)), np.empty(k)
-    arguments = centers, stats.offsets, stats.weights, double, data.spherical, moved, shifts
-    run_shared(move_centers, -(-k // BATCH), BATCH * (2 + d / 4), data.n_threads, *arguments)
-    return moved, sum(shifts.tolist()) if k < 64 else shifts.sum()
+@portable
+def _repair_step(data: Assignment, centers: np.ndarray, stats: ClusterStats) -> Move:
+    """Give each empty cluster one of the rows farthest from their centres, and move the others to their means."""
+    rows = data.rows
+    picks = data.farthest(centers, len(centers) - count_above(stats.weights, 0.0))
+    origins = copy_table(rows, centers)
+    offsets = copy_table(rows, stats.offsets)
+    weights = copy_vector(rows, stats.weights)
+    hand_over(picks.rows, picks.weights, picks.labels, picks.priorities, origins, offsets, weights)
+    moved, _ = means(rows, origins, offsets, weights)
+    return Move(moved, data.assign(moved), False)
 
 
-def total_error(centers: np.ndarray, stats: ClusterStats) -> float:
-    """The SSE of all rows around their overall mean, from any stats of them."""
-    gaps = centers - centers[stats.weights.argmax()]
-    gaps -= (np.einsum("i,ij->j", stats.weights, gaps) + stats.offsets.sum(axis=0)) / stats.weights.sum()
-    between = np.einsum("ij,ij->", gaps, gaps * stats.weights[:, None] + 2 * stats.offsets)
-    error = float(stats.errors.sum())
-    # Centres far from all rows leave only rounding noise, which must not pass for variance.
-    return error + between if error + between > 1e-12 * error else 0.0
-
-
-def _came_from_afar(moves: np.ndarray, stats: ClusterStats) -> bool:
-    """Whether a centre moved a million times its cluster's radius, which leaves it short of digits."""
-    far = np.einsum("ij,ij,i->i", moves, moves, stats.weights) > 1e12 * stats.errors
-    return bool(np.count_nonzero(stats.errors[far]))
-
-
-def _repair_empty(data: Rows, centers: np.ndarray, stats: ClusterStats) -> Repair | None:
-    """Give each empty cluster one of the rows farthest from their centres. None if every row lies on a centre."""
-    if not stats.errors.any():
-        return None
-    empty = np.flatnonzero(stats.weights == 0)
-    picks = data.farthest(len(empty))
-    touched, places = np.unique(np.concatenate([empty, picks.labels]), return_inverse=True)
-    centers, offsets, weights = centers[touched], stats.offsets[touched], stats.weights[touched]
-    for cluster, distance, row, weight, donor in zip(places, *picks[:3], places[len(empty) :], strict=False):
-        if distance > 0:
-            offsets[donor] -= weight * (row - centers[donor])
-            # What remains of a donor that gave its only row is rounding.
-            weights[donor] = weights[donor] - weight if weights[donor] > weight * (1 + 1e-9) else 0
-            centers[cluster] = row
-    return Repair(touched, means(data, centers, stats._replace(offsets=offsets, weights=weights))[0])
+@portable
+def descend(data: Assignment, centers: np.ndarray, max_iter: int) -> Clustering:
+    """Roughly settle `centers`, unwatched."""
+    return iterate(data, assigned(data, centers, None), rough_rule(max_iter), None)

@@ -6,19 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.breathing import FIRST_ITERATIONS, refine
 from kentroid.algorithms.coreset import coreset_of_size
-from kentroid.algorithms.descent import descend
-from kentroid.algorithms.fit import checked_centers
-from kentroid.algorithms.lloyd import means, total_error
-from kentroid.algorithms.seeding import next_seed, plusplus, random_rows
+from kentroid.algorithms.lloyd import reached, total_error
+from kentroid.algorithms.seeding import plusplus
+from kentroid.algorithms.solver import solve
+from kentroid.algorithms.spec import FitSpec
+from kentroid.algorithms.starts import SEARCH, starting_centers
+from kentroid.kernels.randomness import Stream, next_seed
 from kentroid.rows.dense import DenseRows
 from kentroid.rows.host import HostRows
-from kentroid.rows.protocol import ClusterStats, MemoryRows, Rows
+from kentroid.rows.objective import means
+from kentroid.rows.protocol import ClusterStats
 
 _ROWS_TO_REFINE = 8  # For each cluster. A smaller sample says too little about where the centres belong.
+N_RANDOM_STARTS = 3
 _FIRST_BATCHES = 8
-_POOL_CELLS = 1 << 25  # Batches of data that is not in memory come from a sample of this size.
+_ROWS_PER_REASSIGNMENT = 10  # For each cluster.
 
 
 @dataclass
@@ -37,56 +40,50 @@ class Stopping(NamedTuple):
     patience: int | None
 
 
-def start(
-    data: Rows, k: int, init: Any, n_init: int, size: int, rng: np.random.Generator
-) -> tuple[np.ndarray, Memory, float]:
-    """The best of `n_init` starts on about `size` rows, a blank memory, and the features' mean variance."""
-    seeded = isinstance(init, str) and init == "k-means++"
-    sample = coreset_of_size(data, k, rng, size) if seeded else _uniform_sample(data, size, rng)
-    if not sample.total_weight():
-        sample = _uniform_sample(data, data.n_rows, rng)
-
-    def candidate() -> np.ndarray:
-        if isinstance(init, str):
-            return plusplus(sample, k, rng) if seeded else random_rows(data, k, rng)
-        return checked_centers(init(k) if callable(init) else init, data, k)
-
-    starts = ((centers := candidate(), assign_once(sample, centers)[1]) for _ in range(n_init))
-    centers, stats = min(starts, key=lambda pair: pair[1].errors.sum())
-    if seeded and sample.n_rows >= _ROWS_TO_REFINE * k:
-        settled = refine(sample, descend(sample, centers, FIRST_ITERATIONS), rng)
-        centers, stats = settled.centers, settled.stats
-    weight = stats.weights.sum()
-    return centers, Memory(np.zeros(k), stats.weights / weight), total_error(centers, stats) / weight / data.n_features
+def start(rows: HostRows, k: int, spec: FitSpec, size: int, stream: Stream) -> tuple[np.ndarray, Memory, float]:
+    """The best of several starts on about `size` rows, a blank memory, and the features' mean variance."""
+    sample = _sample(rows, k, size, spec.seeded, stream)
+    best = None
+    for _ in range(spec.n_starts(N_RANDOM_STARTS)):
+        centers = plusplus(sample, k, stream) if spec.seeded else starting_centers(rows, k, spec.init, stream)
+        found = reached(centers, assign_once(sample, centers)[1], 0, False, None)
+        if best is None or found.sse < best.sse:
+            best = found
+    assert best is not None
+    if spec.seeded and sample.n_rows >= _ROWS_TO_REFINE * k:
+        best = solve(sample.assignment(), k, best.centers, SEARCH, stream)
+    weight = best.stats.weights.sum()
+    variance = total_error(sample, best) / weight / rows.n_features
+    return best.centers, Memory(np.zeros(k), best.stats.weights / weight), variance
 
 
-def assign_once(data: Rows, centers: np.ndarray) -> tuple[Any, ClusterStats]:
-    """Labels and their stats, without the preparations that repay only over many assignments."""
-    if isinstance(data, HostRows):
-        return (labels := data.predict(centers)), data.stats(labels, centers)
-    stats = data.assign(centers)
-    return data.labels(), stats
+def assign_once(rows: HostRows, centers: np.ndarray) -> tuple[np.ndarray, ClusterStats]:
+    """Labels and their statistics, without the preparations that repay only over many assignments."""
+    labels = rows.predict(centers)
+    return labels, rows.cluster_stats(labels, centers)
 
 
 def step(
-    batch: Rows, centers: np.ndarray, memory: Memory, ratio: float, rng: np.random.Generator
+    batch: HostRows, centers: np.ndarray, memory: Memory, ratio: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, float]:
     """Learn from one batch. Returns the new centres, their summed squared moves, and the batch's mean error before."""
-    stats = assign_once(batch, centers)[1]
-    if not (weight := stats.weights.sum()):
+    _, stats = assign_once(batch, centers)
+    weight = stats.weights.sum()
+    if not weight:
         return centers, 0.0, 0.0
     memory.counts += stats.weights
     memory.n_steps += 1
     memory.rows_since_reassignment += batch.n_rows
-    (centers, shift), error = means(batch, centers, stats._replace(weights=memory.counts)), stats.errors.sum() / weight
-    if ratio and (memory.n_steps == 1 or memory.rows_since_reassignment >= 10 * len(centers)):
+    centers, shift = means(batch, centers, stats.offsets, memory.counts)
+    error = stats.errors.sum() / weight
+    if ratio and (memory.n_steps == 1 or memory.rows_since_reassignment >= _ROWS_PER_REASSIGNMENT * len(centers)):
         memory.rows_since_reassignment = 0
         _reassign(batch, centers, memory, ratio, error, rng)
     return centers, shift, error
 
 
 def descend_in_batches(
-    data: Rows,
+    data: HostRows,
     centers: np.ndarray,
     memory: Memory,
     batch_size: int,
@@ -117,27 +114,27 @@ def descend_in_batches(
     return centers, average
 
 
-def _uniform_sample(data: Rows, size: int, rng: np.random.Generator) -> MemoryRows:
-    whole = data.in_memory()
-    if whole is not None and data.n_rows <= size:
-        return whole
-    return data.sample(max(size, 64) / data.total_weight(), 0, next_seed(rng))
+def _sample(rows: HostRows, k: int, size: int, by_distance: bool, stream: Stream) -> HostRows:
+    if by_distance:
+        sample = coreset_of_size(rows.assignment(), k, stream, size).on_host()
+    else:
+        sample = rows if rows.n_rows <= size else rows.sample(max(size, 64) / rows.total_weight(), next_seed(stream))
+    return sample if sample is not None and sample.total_weight() else rows
 
 
-def _batches(data: Rows, size: int, rng: np.random.Generator) -> Iterator[MemoryRows]:
+def _batches(rows: HostRows, size: int, rng: np.random.Generator) -> Iterator[HostRows]:
     """Rows drawn by weight, with replacement."""
-    pool = data.in_memory() or _uniform_sample(data, max(size, _POOL_CELLS // data.n_features), rng)
-    ends = None if pool.weights is None else np.cumsum(pool.weights)
+    ends = None if rows.weights is None else np.cumsum(rows.weights)
     while True:
         uniforms = rng.random(size)
         if ends is None:
-            yield pool.subset((uniforms * pool.n_rows).astype(np.intp), None)
+            yield rows.subset((uniforms * rows.n_rows).astype(np.intp), None)
         else:
-            yield pool.subset(ends.searchsorted(uniforms * ends[-1], "right"), None)
+            yield rows.subset(ends.searchsorted(uniforms * ends[-1], "right"), None)
 
 
 def _reassign(
-    batch: Rows, centers: np.ndarray, memory: Memory, ratio: float, error: float, rng: np.random.Generator
+    batch: HostRows, centers: np.ndarray, memory: Memory, ratio: float, error: float, rng: np.random.Generator
 ) -> None:
     """Move the centres with under `ratio` times the largest count to random rows, unless they would be missed."""
     counts = memory.counts
@@ -151,6 +148,6 @@ def _reassign(
     idle = starved[losses <= error / len(centers) / 4]
     idle = idle[np.argsort(counts[idle], kind="stable")[: (batch.n_rows + 1) // 2]]
     if len(idle):
-        rows = batch.draw(len(idle), next_seed(rng)).rows
+        rows = batch.draw(len(idle), int(rng.integers(2**63))).rows
         idle = idle[: len(rows)]
         centers[idle], counts[idle], memory.shares[idle] = rows, counts[busy].min(), 0

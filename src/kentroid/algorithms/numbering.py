@@ -1,47 +1,42 @@
 """Number clusters by falling size, so that one partition always has one numbering."""
 
-from dataclasses import replace
-from functools import cmp_to_key
-
 import numpy as np
 
-from kentroid.algorithms.lloyd import Clustering
-from kentroid.rows.protocol import Rows
+from kentroid.algorithms.lloyd import Clustering, Watcher
+from kentroid.kernels.arena import new_indices, take_rows
+from kentroid.kernels.centers import sum_of
+from kentroid.kernels.jit import compiled_as, portable
+from kentroid.kernels.ordering import merge_sort, same_in_order
+from kentroid.rows.protocol import Assignment
 
 _MOST_ROUNDS = 16
 
 
-def size_order(centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The clusters by falling weight, then by their centres' first differing feature. Rounding is no difference."""
-    sizes, noise = weights.tolist(), 1e-13 * max(centers.max(), -centers.min())
+@portable
+def number_by_size(data: Assignment, clustering: Clustering, watcher: Watcher | None) -> tuple[Clustering, bool]:
+    """By falling weight, then by the centres' first differing feature. Also returns whether any row changed sides.
 
-    def compare(i: int, j: int) -> int:
-        gap = sizes[j] - sizes[i]
-        if abs(gap) <= 1e-10 * sizes[i]:
-            gaps = centers[i] - centers[j]
-            gap = gaps.item((np.abs(gaps) > noise).argmax())
-        return (gap > 0) - (gap < 0)
-
-    return np.array(sorted(np.lexsort((centers[:, 0], -weights)).tolist(), key=cmp_to_key(compare)))
-
-
-def numbered(data: Rows, clustering: Clustering) -> Clustering:
-    """The clustering and its steps, renumbered. `data` must be assigned to it, and is left assigned to the result.
-
-    A row midway between two centres goes to the lower new number. That can change sizes, and then the result's
-    `stats.changed` is not 0.
+    A row midway between two centres goes to the lower new number, which can change the sizes again.
     """
-    changed = 0
+    rows = data.rows
+    centers, stats, _, n_iter, converged, stopped = clustering
+    order, spare = new_indices(rows, len(centers)), new_indices(rows, len(centers))
+    rows_moved = False
     for _ in range(_MOST_ROUNDS):
-        order = size_order(clustering.centers, clustering.weights)
-        if (order[1:] > order[:-1]).all():
+        weights = stats.weights
+        if merge_sort(weights, -1.0, centers, order, spare):
             break
-        centers, weights = clustering.centers[order], clustering.weights[order]
+        centers = take_rows(rows, centers, order)
+        _renumber_steps(watcher, order)
         data.renumber(order)
         stats = data.assign(centers)
-        steps = [step._replace(centers=step.centers[order]) for step in clustering.steps]
-        clustering = replace(clustering, centers=centers, stats=stats, steps=steps)
-        if (np.abs(stats.weights - weights) <= 1e-10 * weights).all():
+        if same_in_order(weights, order, stats.weights):
             break
-        changed = 1
-    return replace(clustering, stats=clustering.stats._replace(changed=changed))
+        rows_moved = True
+    return Clustering(centers, stats, sum_of(stats.errors), n_iter, converged, stopped), rows_moved
+
+
+@compiled_as(lambda watcher, order: None)
+def _renumber_steps(watcher: Watcher | None, order: np.ndarray) -> None:
+    if watcher is not None:
+        watcher.steps = [step._replace(centers=step.centers[order]) for step in watcher.steps]

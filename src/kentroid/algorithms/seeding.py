@@ -1,58 +1,77 @@
-"""Starting centres: greedy k-means++ and random rows."""
+"""Starting centres: greedy k-means++ (Arthur and Vassilvitskii) and random rows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from kentroid.rows.protocol import MemoryRows, Rows
+from kentroid.kernels.arena import new_indices, new_vector
+from kentroid.kernels.centers import count_above
+from kentroid.kernels.jit import portable
+from kentroid.kernels.randomness import Stream, fill_uniforms, next_seed
+from kentroid.rows.protocol import MemoryRows, Rows, Seeding
 
 
-def next_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**63))
-
-
-def random_rows(data: Rows, k: int, rng: np.random.Generator) -> np.ndarray:
+def random_rows(rows: Rows, k: int, stream: Stream) -> np.ndarray:
     """`k` rows drawn by weight without replacement, repeated only if too few have any weight."""
-    rows = data.draw(k, next_seed(rng)).rows
-    return rows if len(rows) == k else rows[np.arange(k) % len(rows)]
+    drawn = rows.draw(k, next_seed(stream)).rows
+    return drawn if len(drawn) == k else drawn[np.arange(k) % len(drawn)]
 
 
-def plusplus_indices(data: MemoryRows, k: int, rng: np.random.Generator, trials: int | None = None) -> np.ndarray:
-    """Greedy k-means++: each seed is the best of `trials` rows, drawn by weight times squared distance to the seeds.
+def plusplus(rows: MemoryRows, k: int, stream: Stream) -> np.ndarray:
+    return rows.take(plusplus_indices(rows, rows.seeding(), k, 0, stream))
+
+
+@portable
+def plusplus_indices(rows: Any, seeding: Seeding, k: int, n_trials: int, stream: Stream) -> np.ndarray:
+    """Each seed is the best of `n_trials` rows, drawn by weight times squared distance to the seeds. 0 means 2 + ln k.
 
     Candidates for several seeds are drawn and scored in one pass. One drawn before the latest seeds were chosen counts
     only with chance (its distance now) / (its distance then), which makes it a fair draw from the present distances.
     """
-    trials = trials or 2 + int(math.log(k))
-    state = data.seeding()
-    pool = state.draw(rng.random(1))
-    state.offer(pool)
-    state.accept(0)
-    seeds, wanted, leader = [pool[0]], trials, None
-    while len(seeds) < k:
-        size = min(state.pool_size, 2 * trials * (k - len(seeds)))
-        uniforms = rng.random((2, size))
-        last_pool, pool = pool, state.draw(uniforms[0])
-        thresholds = uniforms[1] * state.distances(pool)
-        if not thresholds.any():  # Every row lies on a seed.
-            return np.resize(seeds, k)
-        slots: list[int] = []
-        if leader is not None:  # The best trial so far for a seed that the last pool left open.
-            pool[0], slots = last_pool[leader], [0]
-        state.offer(pool)
-        used = len(slots)
-        while len(seeds) < k:
-            fair = ((state.distances(pool) > thresholds)[used:].nonzero()[0][:wanted] + used).tolist()
-            slots, wanted = slots + fair, wanted - len(fair)
-            leader = slots[state.gains()[slots].argmax()] if slots else None
-            if wanted or leader is None:
-                break
-            seeds.append(pool[leader])
-            if len(seeds) < k:
-                state.accept(leader)
-            used, slots, wanted = fair[-1] + 1, [], trials
-    return np.array(seeds)
+    n_trials = n_trials if n_trials else 2 + int(math.log(k))
+    seeds = new_indices(rows, k)
+    pool = seeding.draw(_uniforms(rows, 1, stream))
+    seeding.offer(pool)
+    seeding.accept(0)
+    seeds[0] = pool[0]
+    n_seeds, n_tried, leader = 1, 0, -1
+    while n_seeds < k:
+        size = min(seeding.pool_size, 2 * n_trials * (k - n_seeds))
+        last_pool = pool
+        pool = seeding.draw(_uniforms(rows, size, stream))
+        distances_then = seeding.distances(pool)
+        if not count_above(distances_then, 0.0):  # Every row lies on a seed.
+            for at in range(n_seeds, k):
+                seeds[at] = seeds[at - n_seeds]
+            break
+        if leader >= 0:  # The best trial so far for a seed that the last pool left open.
+            pool[0] = last_pool[leader]
+            leader = 0
+        seeding.offer(pool)
+        best_gain = seeding.gain(0) if leader == 0 else 0.0
+        chances = _uniforms(rows, size, stream)
+        distances = distances_then
+        for slot in range(leader + 1, size):
+            if distances[slot] <= chances[slot] * distances_then[slot]:
+                continue
+            gain = seeding.gain(slot) if n_trials > 1 else 0.0
+            if leader < 0 or gain > best_gain:
+                leader, best_gain = slot, gain
+            n_tried += 1
+            if n_tried == n_trials:
+                seeds[n_seeds] = pool[leader]
+                n_seeds += 1
+                if n_seeds == k:
+                    break
+                seeding.accept(leader)
+                distances = seeding.distances(pool)
+                n_tried, leader = 0, -1
+    return seeds
 
 
-def plusplus(data: MemoryRows, k: int, rng: np.random.Generator) -> np.ndarray:
-    return data.take(plusplus_indices(data, k, rng))
+@portable
+def _uniforms(rows: Any, count: int, stream: Stream) -> np.ndarray:
+    uniforms = new_vector(rows, count)
+    fill_uniforms(next_seed(stream), uniforms)
+    return uniforms

@@ -1,99 +1,132 @@
 """Moves that change the number of centres: split the clusters with the most error, and merge the cheapest pairs."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from kentroid.algorithms.lloyd import Clustering, means
-from kentroid.algorithms.seeding import next_seed
-from kentroid.data.devices import on_host
-from kentroid.kernels.merging import GONE, GROUP, UNKNOWN, find_partners, merge_mutual
-from kentroid.kernels.threads import run_ranges
+from kentroid.algorithms.lloyd import Clustering
+from kentroid.kernels.arena import (
+    copy_table,
+    copy_vector,
+    head,
+    in_ranges,
+    new_indices,
+    new_table,
+    new_vector,
+    stack_tables,
+    take_rows,
+)
+from kentroid.kernels.jit import compiled_as, portable
+from kentroid.kernels.merging import (
+    GROUP,
+    UNKNOWN,
+    find_partners,
+    forget_partners,
+    list_survivors,
+    merge_mutual,
+    select,
+)
+from kentroid.kernels.ordering import argsort
+from kentroid.kernels.randomness import Stream, next_seed
+from kentroid.kernels.splitting import classify_draws, pick_draws
 from kentroid.rows.buffers import aligned_zeros
-from kentroid.rows.protocol import ClusterStats, Rows
+from kentroid.rows.objective import allowed_centers, move_toward
+from kentroid.rows.protocol import Assignment, Sample
 
 _DRAWS_PER_CLUSTER = 6
 _LEAST_DRAWS = 256
 _ROWS_PER_DRAW = 8
-_RARITY = 6  # Fewer than exp(-_RARITY) of a round Gaussian's rows count as strays, by Laurent and Massart's bound.
-_TINY = np.finfo(float).tiny
 
 
-class Splitter:
-    """Proposes new centres for a clustering. `data` must be assigned to it when the splitter is made.
+class Splits(NamedTuple):
+    """Rows that were drawn by their error, as `kernels/splitting.py` classifies them."""
 
-    Each lies on the way from an old centre to a row drawn by its error. For a row at a usual distance it stays near
-    the centre, which halves the cluster. For a stray row, which may stand for a small group, it goes most of the way.
+    sample: Sample
+    remoteness: np.ndarray
+    of_draw: np.ndarray
+    ranking: np.ndarray  # The most promising first.
+
+
+@portable
+def propose_splits(data: Assignment, clustering: Clustering, stream: Stream) -> Splits:
+    rows, stats = data.rows, clustering.stats
+    k, d = clustering.centers.shape
+    n_draws = max(_LEAST_DRAWS + _DRAWS_PER_CLUSTER * k, rows.n_rows // _ROWS_PER_DRAW)
+    sample = data.sample(clustering.centers, 0.0, n_draws / clustering.sse, next_seed(stream))
+    remoteness = new_vector(rows, len(sample.labels))
+    of_draw = new_indices(rows, len(sample.labels))
+    promises = new_vector(rows, 2 * k)
+    error_per_draw = clustering.sse / n_draws
+    classify_draws(
+        sample.labels, sample.distances, stats.weights, stats.errors, d, error_per_draw, remoteness, of_draw, promises
+    )
+    return Splits(sample, remoteness, of_draw, argsort(rows, promises, -1.0))
+
+
+@portable
+def split(rows: Any, centers: np.ndarray, splits: Splits, count: int, stream: Stream) -> np.ndarray:
+    """The centres and `count` more, where the error is largest. Each call heads for other rows.
+
+    Each lies on the way from an old centre to a drawn row. For a row at a usual distance it stays near the centre,
+    which halves the cluster. For a stray row, which may stand for a small group, it goes most of the way.
     """
-
-    def __init__(self, data: Rows, clustering: Clustering, rng: np.random.Generator) -> None:
-        self._data, self._clustering, self._rng = data, clustering, rng
-        centers, stats = clustering.centers, clustering.stats
-        k, d = centers.shape
-        draws = max(_LEAST_DRAWS + _DRAWS_PER_CLUSTER * k, data.n_rows // _ROWS_PER_DRAW)
-        self._drawn = data.sample(0, draws / clustering.sse if clustering.sse else 0, next_seed(rng))
-        if not self._drawn.n_rows:
-            return
-        labels, distances = map(on_host, self._drawn.nearest(centers))
-        self._labels = labels.astype(np.intp)
-        usual = stats.errors[self._labels] / stats.weights[self._labels]
-        self._remoteness = np.maximum(distances, _TINY) / np.maximum(usual, _TINY)
-        # Move j halves cluster j, and move k + j goes to its strays, which saves more of their error.
-        self._moves = self._labels + k * (self._remoteness > 1 + 2 * (_RARITY / d) ** 0.5 + 2 * _RARITY / d)
-        stray_errors = np.bincount(self._moves, minlength=2 * k)[k:] * (clustering.sse / draws)
-        self._ranking = np.argsort(np.concatenate([stray_errors - stats.errors, -2 * stray_errors]), kind="stable")
-
-    def grown(self, count: int) -> np.ndarray:
-        """The centres and `count` more, where the error is largest. Each call heads for other rows."""
-        centers = self._clustering.centers
-        if not self._drawn.n_rows:
-            return centers[np.arange(len(centers) + count) % len(centers)]
-        order = np.argsort(self._remoteness / np.sqrt(self._rng.standard_exponential(len(self._moves))))
-        favourites = np.full(len(self._ranking), -1)
-        np.maximum.at(favourites, self._moves[order], np.arange(len(order)))
-        picks = favourites[self._ranking]
-        picks = np.concatenate([order[picks[picks >= 0]], order]).take(np.arange(count), mode="wrap")
-        parents = centers[self._labels[picks]]
-        shares = np.maximum(1 - 1 / self._remoteness[picks], 0.3 / centers.shape[1] ** 0.5)
-        steps = (self._drawn.take(picks) - parents) * shares[:, None]
-        return np.concatenate([centers, moved(self._data, parents, steps)])
+    k, d = centers.shape
+    totals, favourites = new_vector(rows, 2 * k), new_indices(rows, 2 * k)
+    picks, parents, shares = new_indices(rows, count), new_indices(rows, count), new_vector(rows, count)
+    seed = next_seed(stream)
+    pick_draws(seed, splits.remoteness, splits.of_draw, splits.ranking, d, totals, favourites, picks, parents, shares)
+    added = move_toward(rows, take_rows(rows, centers, parents), splits.sample.rows.take(picks), shares)
+    return stack_tables(rows, centers, added)
 
 
-def moved(data: Rows, centers: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """`centers + steps`, as centres that suit the data."""
-    ones = np.ones(len(centers))
-    return means(data, centers, ClusterStats(steps, ones, ones, 0))[0]
-
-
-def cheapest_merge(data: Rows, clustering: Clustering) -> float:
+@portable
+def cheapest_merge(rows: Any, centers: np.ndarray, weights: np.ndarray) -> float:
     """The least that merging two clusters would add to the SSE, if no other row changed sides."""
-    k = len(clustering.centers)
-    costs, partners = np.empty(k), np.full(k, UNKNOWN)
-    _find_partners(clustering.centers, clustering.weights, np.arange(k), costs, partners, data.n_threads)
-    return costs.min()
+    k = len(centers)
+    costs, partners, everyone = new_vector(rows, k), new_indices(rows, k), new_indices(rows, k)
+    forget_partners(partners, everyone)
+    _find_partners(rows, centers, weights, everyone, everyone, costs, partners)
+    return float(costs[argsort(rows, costs, 1.0)[0]])
 
 
-def shrunk(data: Rows, clustering: Clustering, k: int) -> np.ndarray:
+@portable
+def merge(rows: Any, centers: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
     """`k` centres, by Ward's merges. Those of the first `k` that survive keep their numbers."""
-    points, weights = means(data, clustering.centers, clustering.stats)[0], clustering.weights.copy()
-    costs, partners = np.empty(len(points)), np.full(len(points), UNKNOWN)
-    left, wanted = len(points) - k, np.arange(len(points))
+    n = len(centers)
+    points, weights = copy_table(rows, centers), copy_vector(rows, weights)
+    costs, partners = new_vector(rows, n), new_indices(rows, n)
+    everyone, living, listed = new_indices(rows, n), new_indices(rows, n), new_indices(rows, n)
+    forget_partners(partners, everyone)
+    left, wanted = n - k, everyone
     while left:
-        _find_partners(points, weights, wanted, costs, partners, data.n_threads)
+        n_living = select(everyone, partners, n, living)
+        _find_partners(rows, points, weights, head(living, n_living), wanted, costs, partners)
         # Fewer than `left` merges can come before one among these, so merging one at a time would make it too.
-        cheapest = costs.argsort(kind="stable")[: left + 1]  # Those that are gone cost NaN, and come last.
+        cheapest = head(argsort(rows, costs, 1.0), left + 1)  # Those that are gone cost NaN, and come last.
         left = merge_mutual(points, weights, cheapest, costs, partners, left)
-        wanted = cheapest[partners[cheapest] == UNKNOWN]  # The others may never be needed.
-    gone = partners == GONE
-    points[:k][gone[:k]] = points[k:][~gone[k:]]
-    return moved(data, points[:k], np.zeros((k, points.shape[1])))
+        wanted = head(listed, select(cheapest, partners, UNKNOWN, listed))  # The others may never be needed.
+    survivors = head(listed, k)
+    list_survivors(partners, survivors)
+    return allowed_centers(rows, take_rows(rows, points, survivors))
 
 
+@portable
 def _find_partners(
-    points: np.ndarray, weights: np.ndarray, wanted: np.ndarray, costs: np.ndarray, partners: np.ndarray, n_threads: int
-) -> None:
-    living, d = (partners != GONE).nonzero()[0], points.shape[1]
+    rows: Any, points: np.ndarray, weights: np.ndarray, living: np.ndarray, wanted: np.ndarray, costs: np.ndarray,
+    partners: np.ndarray,
+) -> None:  # fmt: skip
+    cost = len(living) * (0.2 + rows.n_features / 50)
+    in_ranges(rows, _find_some, len(wanted), cost, GROUP, (rows, points, weights, living, wanted, costs, partners))
 
-    def find(start: int, stop: int) -> None:
-        panel = aligned_zeros((d, GROUP), np.float64)
-        find_partners(points, weights, living, wanted[start:stop], panel, costs, partners)
 
-    run_ranges(find, len(wanted), len(living) * (0.2 + d / 50), n_threads, GROUP)
+@portable
+def _find_some(
+    start: int, stop: int, rows: Any, points: np.ndarray, weights: np.ndarray, living: np.ndarray, wanted: np.ndarray,
+    costs: np.ndarray, partners: np.ndarray,
+) -> None:  # fmt: skip
+    find_partners(start, stop, points, weights, living, wanted, _new_panel(rows), costs, partners)
+
+
+@compiled_as(lambda rows: new_table(rows, rows.n_features, GROUP))
+def _new_panel(rows: Any) -> np.ndarray:
+    return aligned_zeros((rows.n_features, GROUP), np.float64)

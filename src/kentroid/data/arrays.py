@@ -1,4 +1,4 @@
-"""Dense rows and their weights, checked and in the form that shards expect."""
+"""Dense rows and their weights, checked and in the form that `DenseRows` expects."""
 
 from typing import Any
 

@@ -7,75 +7,85 @@ import numpy as np
 
 from kentroid.rows.buffers import per_row
 from kentroid.rows.host import count_changes
-from kentroid.rows.protocol import ClusterStats, MemoryRows
+from kentroid.rows.protocol import Assignment, ClusterStats, MemoryRows
 
 
 class Turn(NamedTuple):
     """One assignment, with all that a block needs to make it from nothing. That makes it safe to ask twice."""
 
-    number: int
+    number: int  # One more than that of the turn before.
     centers: np.ndarray
     previous: np.ndarray | None = None  # The centres of the turn before, if there were as many.
     order: np.ndarray | None = None  # How the clusters were renumbered since.
 
 
 class Block:
-    """The `n_rows` rows that begin at row `first`. `opener` makes their shard, as often as it is needed."""
+    """The `n_rows` rows that begin at row `first`. `opener` opens them, as often as they are needed."""
 
     def __init__(self, first: int, n_rows: int, opener: Callable[[], MemoryRows]) -> None:
         self.first, self.n_rows, self.opener = first, n_rows, opener
-        self._shard: MemoryRows | None = None
-        self._shard_turn: int | None = None
+        self._data: Assignment | None = None
+        self._rows: MemoryRows | None = None
+        self._turn: int | None = None  # The one that `_data` made last.
         self._labels: np.ndarray | None = None  # All that a closed block remembers.
         self._labels_turn: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Only the rows travel. What a shard keeps is quicker to work out again than to send."""
+        """Only the rows travel. What an assignment keeps is quicker to work out again than to send."""
         return Block, (self.first, self.n_rows, self.opener)
 
     @property
     def is_open(self) -> bool:
-        return self._shard is not None
+        return self._rows is not None
 
     @property
-    def shard(self) -> MemoryRows:
-        if self._shard is None:
-            self._shard = self.opener()
-        return self._shard
+    def rows(self) -> MemoryRows:
+        if self._rows is None:
+            self._rows = self.opener()
+        return self._rows
+
+    @property
+    def data(self) -> Assignment:
+        if self._data is None:
+            self._data = self.rows.assignment()
+        return self._data
 
     def close(self) -> None:
-        """Drop the shard and all that it keeps, except for the labels."""
-        if self._shard_turn not in (None, self._labels_turn):
+        """Drop the rows and all that is kept for them, except for the labels."""
+        if self._turn not in (None, self._labels_turn):
             if self._labels is None:
                 self._labels = per_row(self.n_rows, np.int32)
-            self._labels[:], self._labels_turn = self.shard.labels(), self._shard_turn
-        self._shard = self._shard_turn = None
+            self._labels[:] = self.data.labels(self.data.centers)
+            self._labels_turn = self._turn
+        self._rows = self._data = self._turn = None
 
     def assign(self, turn: Turn) -> ClusterStats:
-        shard, follows, self._shard_turn = self.shard, self._shard_turn == turn.number - 1, None
+        follows = self._turn == turn.number - 1
+        self._turn = None  # Until it is done, since it may be interrupted.
         if follows and turn.order is not None:
-            shard.renumber(turn.order)
-        stats = shard.assign(turn.centers)
+            self.data.renumber(turn.order)
+        stats = self.data.assign(turn.centers)
         if not follows:
             stats = stats._replace(changed=self._count_changes(turn))
-        self._shard_turn = turn.number
+        self._turn = turn.number
         return stats
 
-    def assigned(self, turn: Turn) -> MemoryRows:
-        """The shard, as it was left by `turn`."""
-        if self._shard_turn != turn.number:
+    def assigned(self, turn: Turn) -> Assignment:
+        """The assignment, as it was left by `turn`."""
+        if self._turn != turn.number:
             self.assign(turn._replace(previous=None))
-        return self.shard
+        return self.data
 
     def labels(self, turn: Turn) -> np.ndarray:
         if self._labels is not None and self._labels_turn == turn.number:
             return self._labels
-        return self.assigned(turn).labels()
+        return self.assigned(turn).labels(turn.centers)
 
     def _count_changes(self, turn: Turn) -> int:
-        shard = self.shard
+        rows = self.rows
         if turn.previous is None:
-            return self.n_rows if shard.weights is None else int(np.count_nonzero(shard.weights))
-        before = self._labels if self._labels_turn == turn.number - 1 else shard.predict(turn.previous)
-        changed = shard.labels() != (before if turn.order is None else np.argsort(turn.order)[before])
-        return count_changes(changed, shard.weights)
+            return self.n_rows if rows.weights is None else int(np.count_nonzero(rows.weights))
+        before = self._labels if self._labels_turn == turn.number - 1 else rows.predict(turn.previous)
+        if turn.order is not None:
+            before = np.argsort(turn.order)[before]
+        return count_changes(self.data.labels(turn.centers) != before, rows.weights)

@@ -1,16 +1,15 @@
-"""A file that remembers the stats of every pass over the data.
+"""A file that remembers the cluster statistics of every pass over the data.
 
 A fit follows from its seed and these statistics. So a resumed fit simply starts again, and is answered from the file
 until it gets to where it was killed. That holds for every algorithm, and none of them knows about it.
 
-The file is a line of JSON, and then records: a key, k, the stats as float64, and a CRC-32 of all three.
+The file is a line of JSON, and then records: a key, k, the statistics as float64, and a CRC-32 of all three.
 """
 
 import hashlib
 import json
 import struct
 import zlib
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ import numpy as np
 from kentroid.data.fingerprint import fingerprint
 from kentroid.data.placement import flat_stats, unflat_stats
 from kentroid.files import PathLike, check_output, is_stream, open_output
-from kentroid.rows.protocol import ClusterStats, Rows
+from kentroid.rows.protocol import Assignment, ClusterStats, Picks, Rows, Sample
 
 FORMAT, VERSION = "kentroid-checkpoint", 2
 _HEAD, _TAIL = struct.Struct("<32sQ"), struct.Struct("<I")
@@ -88,38 +87,42 @@ class Journal:
         return key, unflat_stats(np.frombuffer(body, "<f8").astype(np.float64), k)
 
 
-class Checkpointed:
-    """A shard whose `assign` goes through a journal. The rows catch up only when something else is asked of them."""
+class Checkpointed(Assignment):
+    """An assignment whose passes go through a journal. The rows catch up only when something else is asked of them."""
 
-    def __init__(self, data: Rows, journal: Journal) -> None:
-        self._data, self._journal, self._trail = data, journal, b""
-        self._skipped: list[Any] = []  # The calls that would bring the rows up to date.
+    def __init__(self, inner: Assignment, journal: Journal) -> None:
+        super().__init__(inner.rows)
+        self._inner, self._journal = inner, journal
+        self._trail = b""  # Names the centres before, on which the count of changes depends.
+        self._skipped: np.ndarray | None = None  # Those centres, if the rows were never assigned to them.
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        if callable(found := getattr(self._data, name)):
-            self._catch_up()
-        return found
-
-    def in_memory(self) -> Any:
-        return self if self._data.in_memory() is not None else None
-
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        digest = hashlib.sha256(centers.astype("<f8", copy=False).data).digest()
-        key = hashlib.sha256(self._trail + digest).digest()  # The count of changes depends on the centres before.
-        if (stats := self._journal.get(key)) is None:
-            self._catch_up()
-            self._journal.put(key, stats := self._data.assign(centers))
+    def _assign(self) -> ClusterStats:
+        digest = hashlib.sha256(self.centers.astype("<f8", copy=False).data).digest()
+        key = hashlib.sha256(self._trail + digest).digest()
+        stats = self._journal.get(key)
+        if stats is None:
+            if self._skipped is not None:
+                self._inner.resume(self._skipped)
+            stats = self._inner.assign(self.centers)
+            self._journal.put(key, stats)
+            self._skipped = None
         else:
-            self._skipped = [partial(self._data.assign, centers.copy())]
+            self._skipped = self.centers
         self._trail = digest
         return stats
 
-    def renumber(self, order: np.ndarray) -> None:
+    def _renumber(self, order: np.ndarray) -> None:
         self._trail += order.astype("<i8").tobytes()
-        self._skipped.append(partial(self._data.renumber, order.copy()))
+        if self._skipped is None:
+            self._inner.renumber(order)
+        else:
+            self._skipped = self._skipped[order]
 
-    def _catch_up(self) -> None:
-        while self._skipped:
-            self._skipped.pop(0)()
+    def _labels(self) -> Any:
+        return self._inner.labels(self.centers)
+
+    def _farthest(self, count: int) -> Picks:
+        return self._inner.farthest(self.centers, count)
+
+    def _sample(self, base: float, per_error: float, seed: int) -> Sample:
+        return self._inner.sample(self.centers, base, per_error, seed)

@@ -17,7 +17,7 @@ from distributed import Client, Future
 
 from kentroid.data.arrays import checked_weights, dense_rows, refuse_weightless
 from kentroid.data.block import Block
-from kentroid.data.placement import Placement, T, Wrap
+from kentroid.data.placement import Layout, Placement, T, Wrap
 from kentroid.data.streamed import state_bytes
 
 _FAN_IN = 8
@@ -55,18 +55,15 @@ class Share:
 
 
 class DaskPlacement(Placement):
-    """`load` puts the rows on the workers. It is called again if they lose rows that Dask cannot recompute.
+    """`load` puts the rows on the workers. It is called again if they lose rows that Dask cannot recompute."""
 
-    `like` gives the `n_features`, `dtype`, `n_threads`, `wrap` and `spherical` of the rows.
-    """
-
-    def __init__(self, client: Client, load: Callable[[], list[Chunk]], like: Any) -> None:
-        super().__init__(like.n_features, like.dtype, like.n_threads, like.wrap)
-        self._client, self._load, self.spherical = client, load, like.spherical
+    def __init__(self, client: Client, load: Callable[[], list[Chunk]], layout: Layout) -> None:
+        super().__init__(layout)
+        self._client, self._load = client, load
         self._last_pass: float = np.inf  # Its seconds, where there are few enough shares to ask them all by call.
         if self._share_out():
             refuse_weightless(self.total_weight())
-        elif not self.spherical:
+        elif not self.objective.changes_rows:
             self._total_weight = float(self.n_rows)
 
     def ask(self, question: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:

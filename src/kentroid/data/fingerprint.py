@@ -2,62 +2,53 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from operator import add
 from typing import Any
 
 import numpy as np
 
-from kentroid.data.block import Block
 from kentroid.data.devices import on_host
+from kentroid.rows.protocol import MemoryRows, Rows
 
-RowHashes = Callable[[Any], Iterable[np.ndarray]]  # From a shard to arrays of one 64-bit word for each row.
+RowHashes = Callable[[MemoryRows], Iterable[np.ndarray]]  # Gives arrays of one 64-bit word for each row.
 _HASHED_CELLS = 1 << 16
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def fingerprint(data: Any, version: int) -> str:
+def fingerprint(rows: Rows, version: int) -> str:
     """As a checkpoint of this format version holds it."""
-    row_hashes = _by_distances if version == 1 else _by_cells
-    if hasattr(data, "ask"):
-        total = data.ask(partial(_block_hash, row_hashes), add)
-    else:
-        total = _shard_hash(row_hashes, data, 0)
+    total = rows.sum_blocks(partial(_block_hash, _by_distances if version == 1 else _by_cells))
     return f"{total % 2**64:016x}"
 
 
-def _block_hash(row_hashes: RowHashes, block: Block) -> int:
-    return _shard_hash(row_hashes, block.shard, block.first)
-
-
-def _shard_hash(row_hashes: RowHashes, shard: Any, first: int) -> int:
-    hashes = np.arange(first, first + shard.n_rows, dtype=np.uint64)
-    for words in (*row_hashes(shard), _bits(1.0 if shard.weights is None else shard.weights)):
+def _block_hash(row_hashes: RowHashes, block: MemoryRows, first: int) -> int:
+    hashes = np.arange(first, first + block.n_rows, dtype=np.uint64)
+    for words in (*row_hashes(block), _bits(1.0 if block.weights is None else block.weights)):
         hashes = _mixed(hashes + words)
     return int(hashes.sum())
 
 
-def count_distinct(shard: Any, enough: int) -> int:
+def count_distinct(block: MemoryRows, enough: int) -> int:
     """How many different rows have weight, up to `enough`. On most data the first few rows settle it."""
     seen: set[int] = set()
-    for part, hashes in _row_hashes(shard, 2 * enough):
-        seen.update(np.unique(hashes if shard.weights is None else hashes[shard.weights[part] > 0]).tolist())
+    for part, hashes in _row_hashes(block, 2 * enough):
+        seen.update(np.unique(hashes if block.weights is None else hashes[block.weights[part] > 0]).tolist())
         if len(seen) >= enough:
             return enough
     return len(seen)
 
 
-def _by_cells(shard: Any) -> Iterable[np.ndarray]:
-    return [np.concatenate([hashes for _, hashes in _row_hashes(shard, shard.n_rows)])]
+def _by_cells(block: MemoryRows) -> Iterable[np.ndarray]:
+    return [np.concatenate([hashes for _, hashes in _row_hashes(block, block.n_rows)])]
 
 
-def _row_hashes(shard: Any, first_length: int) -> Iterator[tuple[slice, np.ndarray]]:
+def _row_hashes(block: MemoryRows, first_length: int) -> Iterator[tuple[slice, np.ndarray]]:
     """A sum over each row's cells, to which zeros add nothing, so that sparse rows hash as dense ones do."""
-    column_keys = _mixed(np.arange(1, shard.n_features + 1, dtype=np.uint64)) | np.uint64(1)
-    sparse = hasattr(shard.X, "indptr")
-    longest = _HASHED_CELLS // (shard.X.nnz // shard.n_rows + 1 if sparse else shard.n_features) + 1
+    column_keys = _mixed(np.arange(1, block.n_features + 1, dtype=np.uint64)) | np.uint64(1)
+    sparse = hasattr(block.X, "indptr")
+    longest = _HASHED_CELLS // (block.X.nnz // block.n_rows + 1 if sparse else block.n_features) + 1
     part = slice(0, min(first_length, longest))
-    while part.start < shard.n_rows:
-        rows = shard.X[part]
+    while part.start < block.n_rows:
+        rows = block.X[part]
         if sparse:
             running = np.cumsum(np.r_[np.uint64(0), _cell_hashes(rows.data, column_keys[rows.indices])])
             yield part, np.diff(running[rows.indptr])
@@ -66,10 +57,10 @@ def _row_hashes(shard: Any, first_length: int) -> Iterator[tuple[slice, np.ndarr
         part = slice(part.stop, part.stop + longest)
 
 
-def _by_distances(shard: Any) -> Iterable[np.ndarray]:
+def _by_distances(block: MemoryRows) -> Iterable[np.ndarray]:
     """Format 1: each row's distances to two fixed points. Beside a huge column, they hide changes in the others."""
-    points = np.zeros((1, shard.n_features)), (np.arange(1, shard.n_features + 1) ** 2 * 0.618034 % 1)[None]
-    return [_bits(shard.nearest(point)[1]) for point in points]
+    points = np.zeros((1, block.n_features)), (np.arange(1, block.n_features + 1) ** 2 * 0.618034 % 1)[None]
+    return [_bits(block.nearest(point)[1]) for point in points]
 
 
 def _cell_hashes(cells: Any, keys: np.ndarray) -> np.ndarray:

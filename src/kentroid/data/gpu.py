@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from kentroid.data.arrays import checked_table, checked_weights, dense_rows, float_type
-from kentroid.data.block import Block
+from kentroid.data.block import Block, Turn
 from kentroid.data.devices import as_gpu_tensor, on_gpu
-from kentroid.data.placement import Split, T, Wrap
+from kentroid.data.placement import Layout, Split, T
 from kentroid.rows.gpu.dense import GpuRows
-from kentroid.rows.gpu.device import as_tensor, download
-from kentroid.rows.gpu.sphere import unit_rows
+from kentroid.rows.gpu.device import as_tensor
+from kentroid.rows.objective import Objective
 from kentroid.rows.protocol import ClusterStats, Rows
-from kentroid.rows.sphere import without_zero_rows
 
 MOST_ROWS = 2_000_000_000  # Kernels number rows in int32.
 _LARGEST_BLOCK = 1 << 31
@@ -24,40 +23,38 @@ _STAGED_CELLS = 1 << 23
 _CENTER_COPIES = 5  # The float64 tables of the centres' size that an open block keeps.
 
 
-def open_gpu(X: Any, weights: Any, device: torch.device, n_threads: int, spherical: bool, limit: int | None) -> Rows:
+def open_gpu(
+    X: Any, weights: Any, device: torch.device, n_threads: int, objective: Objective, limit: int | None
+) -> Rows:
     """Host rows are streamed if they need more of the GPU's memory than `limit`, by default what is free."""
-    wrap = partial(_from_host, device=device, spherical=spherical)
     if on_gpu(X):
         X = _checked_tensor(as_gpu_tensor(X)).to(device)
-        return _shard(X, checked_weights(weights, len(X)), n_threads, spherical, to_host=False)
-    X = checked_table(X)
-    weights, row_bytes = checked_weights(weights, len(X)), _row_bytes(X, spherical)
+        return _prepared(GpuRows(X, checked_weights(weights, len(X)), n_threads, to_host=False), objective)
+    X, wrap = checked_table(X), partial(_from_host, device=device, objective=objective)
+    weights, row_bytes = checked_weights(weights, len(X)), _row_bytes(X, objective)
     if limit is not None or len(X) * row_bytes > _SURELY_FITS:
         limit = limit or _free_memory(device)
         if len(X) * row_bytes > limit * 3 / 4 or len(X) > MOST_ROWS:
-            return GpuStream(X, weights, n_threads, wrap, spherical, limit)
+            return GpuStream(X, weights, Layout(X.shape[1], float_type(X.dtype), n_threads, objective, wrap), limit)
     return wrap(X, weights, n_threads)
 
 
 class GpuStream(Split):
     """As many blocks as fit in half of the limit stay on the GPU. The others are sent again on each pass."""
 
-    def __init__(
-        self, X: np.ndarray, weights: np.ndarray | None, n_threads: int, wrap: Wrap, spherical: bool, limit: int
-    ) -> None:
-        length = max(1, min(limit // 4, _LARGEST_BLOCK) // _row_bytes(X, spherical))
-        spans = [slice(first, min(first + length, len(X))) for first in range(0, len(X), length)]
-        blocks = [
-            Block(s.start, s.stop - s.start, partial(wrap, X[s], None if weights is None else weights[s], n_threads))
-            for s in spans
-        ]
-        super().__init__(blocks, X.shape[1], float_type(X.dtype), n_threads, wrap)
-        self.spherical, self._limit, self._block_bytes = spherical, limit, length * _row_bytes(X, spherical)
-        self._n_open = 0
+    def __init__(self, X: np.ndarray, weights: np.ndarray | None, layout: Layout, limit: int) -> None:
+        row_bytes = _row_bytes(X, layout.objective)
+        length = max(1, min(limit // 4, _LARGEST_BLOCK) // row_bytes)
+        blocks = []
+        for first in range(0, len(X), length):
+            rows, own = X[first : first + length], None if weights is None else weights[first : first + length]
+            blocks.append(Block(first, len(rows), partial(layout.wrap, rows, own, layout.n_threads)))
+        super().__init__(blocks, layout)
+        self._limit, self._block_bytes, self._n_open = limit, length * row_bytes, 0
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        self._n_open = self._limit // 2 // (self._block_bytes + _CENTER_COPIES * centers.nbytes)
-        return super().assign(centers)
+    def assign_blocks(self, turn: Turn) -> ClusterStats:
+        self._n_open = self._limit // 2 // (self._block_bytes + _CENTER_COPIES * turn.centers.nbytes)
+        return super().assign_blocks(turn)
 
     def visit(self, question: Callable[[Block], T]) -> Iterator[T]:
         for index, block in enumerate(self.blocks):
@@ -67,10 +64,10 @@ class GpuStream(Split):
             yield answer
 
 
-def _row_bytes(X: np.ndarray, spherical: bool) -> int:
+def _row_bytes(X: np.ndarray, objective: Objective) -> int:
     """A row, its code, its copy at length 1, and the per-row arrays of a fit and of seeding."""
     d, size = X.shape[1], float_type(X.dtype).itemsize
-    return d * size * (1 + spherical) + 2 * (d + 64) + 96
+    return d * size * (1 + objective.changes_rows) + 2 * (d + 64) + 96
 
 
 def _free_memory(device: torch.device) -> int:
@@ -91,7 +88,7 @@ def _checked_tensor(X: torch.Tensor) -> torch.Tensor:
 
 
 def _from_host(
-    X: np.ndarray, weights: np.ndarray | None, n_threads: int, *, device: torch.device, spherical: bool
+    X: np.ndarray, weights: np.ndarray | None, n_threads: int, *, device: torch.device, objective: Objective
 ) -> GpuRows:
     half, step = X.dtype == np.float16, _STAGED_CELLS // X.shape[1] + 1
     rows = torch.empty(
@@ -102,13 +99,10 @@ def _from_host(
         staged = as_tensor(np.ascontiguousarray(part) if half else dense_rows(part, n_threads))
         # From pinned memory, one part travels while the next is prepared.
         rows[first : first + step].copy_(staged.pin_memory() if rows.is_cuda else staged, non_blocking=True)
-    return _shard(rows, weights, n_threads, spherical, to_host=True)
+    return _prepared(GpuRows(rows, weights, n_threads, to_host=True), objective)
 
 
-def _shard(X: torch.Tensor, weights: np.ndarray | None, n_threads: int, spherical: bool, *, to_host: bool) -> GpuRows:
-    if spherical:
-        X, directed = unit_rows(X)
-        weights = without_zero_rows(weights, download(directed))
-    shard = GpuRows(X, weights, n_threads, to_host=to_host, spherical=spherical)
-    shard.prepare()
-    return shard
+def _prepared(rows: GpuRows, objective: Objective) -> GpuRows:
+    rows = cast(GpuRows, objective.prepare(rows))
+    rows.prepare()
+    return rows

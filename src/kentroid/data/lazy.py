@@ -1,4 +1,4 @@
-"""A Dask array or data frame as a shard. A fit loads the rows once; results with an entry for each row stay lazy."""
+"""A Dask array or data frame as `Rows`. A fit loads the rows once; results with an entry for each row stay lazy."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -13,40 +13,54 @@ from distributed import Client, futures_of, get_client
 from kentroid.data.arrays import checked_width, float_type
 from kentroid.data.chunks import spool
 from kentroid.data.dask_placement import Chunk, DaskPlacement
-from kentroid.data.placement import Wrap
-from kentroid.rows.protocol import ClusterStats, Rows
+from kentroid.data.placement import Layout, Wrap
+from kentroid.rows.host import HostRows
+from kentroid.rows.protocol import Assignment, ClusterStats, MemoryRows, Picks, Rows, Sample
 
 
-class LazyRows:
+class LazyRows(Rows):
     """Without a Dask client, the chunks are computed one by one and `open_here` takes them as a memory map."""
 
-    def __init__(
-        self, X: Any, weights: Any, n_threads: int, wrap: Wrap, spherical: bool, open_here: Callable[[Any, Any], Rows]
-    ) -> None:
-        self._X, self._weights, self._open_here, self.spherical = _row_chunks(X), weights, open_here, spherical
-        self.n_features, self.dtype, self.n_threads, self.wrap = self._X.shape[1], self._X.dtype, n_threads, wrap
+    def __init__(self, X: da.Array, weights: Any, layout: Layout, open_here: Callable[[Any, Any], Rows]) -> None:
+        self._X, self._weights, self._open_here, self._layout = X, weights, open_here, layout
+        self.n_features, self.dtype, self.n_threads, self.objective, self.wrap = layout
 
     @cached_property
-    def _loaded(self) -> Any:
+    def loaded(self) -> Rows:
         try:
             client = get_client()
         except ValueError:
             rows = spool(chunk.compute() for chunk in self._X.to_delayed().ravel())
             return self._open_here(rows, self._weights)
-        return DaskPlacement(client, partial(_persist, client, self._X, self._weights), self)
+        return DaskPlacement(client, partial(_persist, client, self._X, self._weights), self._layout)
 
-    def __getattr__(self, name: str) -> Any:
-        """All that is not lazy is asked of the loaded rows."""
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._loaded, name)
+    @cached_property
+    def n_rows(self) -> int:  # type: ignore[override]
+        return self.loaded.n_rows
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        self._centers = centers.copy()
-        return self._loaded.assign(centers)
+    def assignment(self) -> Assignment:
+        return _LazilyLabelled(self)
 
-    def labels(self) -> da.Array:
-        return self.predict(self._centers)
+    def total_weight(self) -> float:
+        return self.loaded.total_weight()
+
+    def draw(self, count: int, seed: int) -> Picks:
+        return self.loaded.draw(count, seed)
+
+    def sample(self, rate: float, seed: int) -> MemoryRows:
+        return self.loaded.sample(rate, seed)
+
+    def sse(self, centers: np.ndarray) -> float:
+        return self.loaded.sse(centers)
+
+    def sum_blocks(self, measure: Callable[[MemoryRows, int], int]) -> int:
+        return self.loaded.sum_blocks(measure)
+
+    def in_memory(self) -> MemoryRows | None:
+        return self.loaded.in_memory()
+
+    def on_host(self) -> HostRows | None:
+        return self.loaded.on_host()
 
     def predict(self, centers: np.ndarray) -> da.Array:
         return self._map("predict", centers, np.empty(0, np.int32))
@@ -64,6 +78,32 @@ class LazyRows:
         return self._X.map_blocks(task, centers, meta=empty, token=f"kentroid-{method}", **shape)
 
 
+class _LazilyLabelled(Assignment):
+    """The loaded rows' own assignment, but for its labels."""
+
+    def __init__(self, rows: LazyRows) -> None:
+        super().__init__(rows.loaded)
+        self._lazy, self._inner = rows, rows.loaded.assignment()
+
+    def labels(self, centers: np.ndarray) -> da.Array:
+        return self._lazy.predict(centers)
+
+    def _assign(self) -> ClusterStats:
+        return self._inner.assign(self.centers)
+
+    def _renumber(self, order: np.ndarray) -> None:
+        self._inner.renumber(order)
+
+    def _labels(self) -> da.Array:
+        return self.labels(self.centers)
+
+    def _farthest(self, count: int) -> Picks:
+        return self._inner.farthest(self.centers, count)
+
+    def _sample(self, base: float, per_error: float, seed: int) -> Sample:
+        return self._inner.sample(self.centers, base, per_error, seed)
+
+
 def _answer(wrap: Wrap, method: str, empty: np.ndarray, rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
     if not len(rows):
         return empty
@@ -71,7 +111,7 @@ def _answer(wrap: Wrap, method: str, empty: np.ndarray, rows: np.ndarray, center
     return np.column_stack(answer) if isinstance(answer, tuple) else answer
 
 
-def _row_chunks(X: Any) -> da.Array:
+def row_chunks(X: Any) -> da.Array:
     """`X` as floats, in chunks of whole rows."""
     if hasattr(X, "columns"):
         for name, dtype in X.dtypes.items():

@@ -4,34 +4,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from distributed import Client
 from distributed.comm import get_address_host_port
 
-from kentroid.data.arrays import checked_table, float_type
+from kentroid.data.arrays import checked_table
 from kentroid.data.dask_placement import Chunk, DaskPlacement
-from kentroid.data.opening import open_block
+from kentroid.data.opening import host_layout
 from kentroid.kernels.threads import usable_threads
+from kentroid.rows.objective import OBJECTIVES
+from kentroid.rows.protocol import Rows
 
 _PATIENCE = 30  # Seconds to wait for the scheduler, and for its first worker.
 _CHUNK_BYTES = 1 << 25
 
 
 @contextmanager
-def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None) -> Iterator[Any]:
-    """A shard that can be fitted. It gives no labels, which are quicker to work out here than to fetch."""
-    spherical = metric == "cosine"
-    X, wrap = checked_table(X), partial(open_block, spherical=spherical)
-    like = SimpleNamespace(
-        n_features=X.shape[1],
-        dtype=float_type(X.dtype),
-        n_threads=usable_threads(n_threads),
-        wrap=wrap,
-        spherical=spherical,
-    )
+def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None) -> Iterator[Rows]:
+    """The rows, for as long as the connection lasts."""
+    X = checked_table(X)
+    layout = host_layout(X.shape[1], X.dtype, usable_threads(n_threads), OBJECTIVES[metric])
     try:
         get_address_host_port(address)  # A client that is given no proper address hangs as it closes.
     except ValueError:
@@ -41,7 +34,7 @@ def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot reach a Dask scheduler at {address}; is `dask scheduler` running there?") from error
     with client:
-        yield DaskPlacement(client, partial(_scatter, client, X), like)
+        yield DaskPlacement(client, partial(_scatter, client, X), layout)
 
 
 def _scatter(client: Client, X: np.ndarray) -> list[Chunk]:

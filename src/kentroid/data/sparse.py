@@ -6,6 +6,8 @@ from typing import Any
 from scipy.sparse import coo_array, csr_array
 
 from kentroid.data.arrays import MOST_ROWS, check_layout, checked_weights, float_type
+from kentroid.rows.objective import Objective
+from kentroid.rows.protocol import MemoryRows
 from kentroid.rows.sparse import SparseRows
 
 
@@ -23,11 +25,10 @@ def checked_csr(X: Any) -> Any:
     return X.tocsr()
 
 
-def open_sparse(X: Any, weights: Any, n_threads: int, *, spherical: bool) -> SparseRows:
+def open_sparse(X: Any, weights: Any, n_threads: int, objective: Objective) -> MemoryRows:
     check_layout(X)
     if max(X.shape) > MOST_ROWS:
         raise ValueError(f"A sparse table can have {MOST_ROWS:,} rows and columns at most, got shape {X.shape}.")
     X = checked_csr(X)
     rows = csr_array((X.data.astype(float_type(X.dtype), copy=False), X.indices, X.indptr), X.shape)
-    shard = SparseRows(rows, checked_weights(weights, X.shape[0]), n_threads)
-    return shard.on_sphere() if spherical else shard
+    return objective.prepare(SparseRows(rows, checked_weights(weights, X.shape[0]), n_threads))

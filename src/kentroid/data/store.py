@@ -69,7 +69,7 @@ class Store:
 
     @contextmanager
     def holding_rows(self, on: bool = True) -> Iterator[None]:
-        """Supply the shards' per-row arrays meanwhile, or leave them to NumPy if not `on`."""
+        """Supply a fit's per-row arrays meanwhile, or leave them to NumPy if not `on`."""
         token = row_store.set(self._bytes if on else None)
         try:
             yield

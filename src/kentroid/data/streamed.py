@@ -6,7 +6,7 @@ all. Past that, reading the state back would cost more than it saves, so blocks 
 
 import mmap
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.arrays import MOST_ROWS, checked_weights, float_type, needs_copy
-from kentroid.data.block import Block
+from kentroid.data.block import Block, Turn
 from kentroid.data.memory import available_memory
-from kentroid.data.placement import Split, T, Wrap
+from kentroid.data.placement import ByRow, Layout, Split, T
 from kentroid.data.store import Store, free_disk
 from kentroid.rows.protocol import ClusterStats
 
@@ -24,21 +24,21 @@ _AMPLE = 10**9  # Blocks stop growing at this limit, so that results do not foll
 _SURELY_FITS = 1 << 27  # Asking the system takes half a millisecond, which smaller jobs would notice.
 
 
-def state_bytes(X: np.ndarray, spherical: bool = False) -> int:
-    """The most that a shard needs for each row beyond `X` itself: converted copies, codes, bounds and labels."""
+def state_bytes(X: np.ndarray, copied: bool = False) -> int:
+    """The most that a fit needs for each row beyond `X` itself: converted copies, codes, bounds and labels."""
     row = X.shape[1] * float_type(X.dtype).itemsize
-    return (
-        row * (needs_copy(X) + spherical) + 32 * spherical + (row // 2 if X.shape[1] >= 128 else row * 5 // 4 + 32) + 16
-    )
+    copies = row * needs_copy(X) + (row + 32) * copied
+    codes_and_bounds = row // 2 if X.shape[1] >= 128 else row * 5 // 4 + 32
+    return copies + codes_and_bounds + 16
 
 
 def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap) or (isinstance(array, np.ndarray) and is_mapped(array.base))
 
 
-def fits_in_memory(X: np.ndarray, limit: int | None, spherical: bool) -> bool:
+def fits_in_memory(X: np.ndarray, limit: int | None, copied: bool) -> bool:
     """A mapped file counts too, since one that the page cache cannot hold is best read ahead, block by block."""
-    need = len(X) * state_bytes(X, spherical) + X.nbytes * is_mapped(X)
+    need = len(X) * state_bytes(X, copied) + X.nbytes * is_mapped(X)
     if limit is None and need < _SURELY_FITS:
         return True
     return len(X) <= MOST_ROWS and need <= (limit or available_memory()) * 2 / 3
@@ -47,19 +47,10 @@ def fits_in_memory(X: np.ndarray, limit: int | None, spherical: bool) -> bool:
 class Streamed(Split):
     """Of the limit, a quarter goes to the blocks at hand, an eighth to rows' state, a third to open blocks' centres."""
 
-    def __init__(
-        self,
-        X: np.ndarray,
-        weights: Any,
-        n_threads: int,
-        wrap: Wrap,
-        spherical: bool,
-        limit: int | None,
-        answer_bytes: int = 0,
-    ) -> None:
-        self._X, self._mapped = X, is_mapped(X)
-        self.memory_limit, self.spherical = limit or available_memory(), spherical
-        self._state_bytes = state_bytes(X, spherical)
+    def __init__(self, X: np.ndarray, weights: Any, layout: Layout, limit: int | None, answer_bytes: int = 0) -> None:
+        self._X, self._mapped, n_threads = X, is_mapped(X), layout.n_threads
+        self.memory_limit = limit or available_memory()
+        self._state_bytes = state_bytes(X, layout.objective.changes_rows)
         self._store, self._n_open, self._assigning = Store(self.memory_limit // 8), 0, False
         with self._store.holding_rows():
             weights = checked_weights(weights, len(X))
@@ -69,23 +60,23 @@ class Streamed(Split):
         blocks = []
         for first in range(0, len(X), length):
             rows, own = X[first : first + length], None if weights is None else weights[first : first + length]
-            blocks.append(Block(first, len(rows), partial(wrap, rows, own, -(-n_threads // self._n_lanes))))
-        super().__init__(blocks, X.shape[1], float_type(X.dtype), n_threads, wrap)
-        if not spherical:  # There, rows of zeros have no weight.
+            blocks.append(Block(first, len(rows), partial(layout.wrap, rows, own, -(-n_threads // self._n_lanes))))
+        super().__init__(blocks, layout)
+        if not layout.objective.changes_rows:
             self._total_weight = float(len(X) if weights is None else weights.sum())
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        if len(centers) != len(self.turn.centers):
-            self._n_open = self._affordable_blocks(centers.nbytes)
+    def assign_blocks(self, turn: Turn) -> ClusterStats:
+        if turn.previous is None:  # The number of centres is new.
+            self._n_open = self._affordable_blocks(turn.centers.nbytes)
         self._assigning = True
         try:
-            return super().assign(centers)
+            return super().assign_blocks(turn)
         finally:
             self._assigning = False
 
     def transform(self, centers: np.ndarray) -> np.ndarray:
         answer_bytes = 2 * len(centers) * self.dtype.itemsize
-        shorter = Streamed(self._X, None, self.n_threads, self.wrap, self.spherical, self.memory_limit, answer_bytes)
+        shorter = Streamed(self._X, None, self.layout, self.memory_limit, answer_bytes)
         return Split.transform(shorter, centers)
 
     def visit(self, question: Callable[[Block], T]) -> Iterator[T]:
@@ -113,9 +104,9 @@ class Streamed(Split):
                 block.close()
         return answer
 
-    def _by_row(self, question: Callable[[Block], Sequence[np.ndarray]]) -> list[np.ndarray]:
+    def by_row(self, question: ByRow) -> list[np.ndarray]:
         with self._store.holding_rows():
-            return super()._by_row(question)
+            return super().by_row(question)
 
     def _affordable_blocks(self, center_bytes: int) -> int:
         block_state, n_open = self.blocks[0].n_rows * self._state_bytes, sum(b.is_open for b in self.blocks)

@@ -1,8 +1,7 @@
 """What the estimators share: checking parameters and input, opening the data, and using fitted centres."""
 
-import functools
 import warnings
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,36 +9,18 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kentroid.algorithms.spec import FLAG, FitSpec, whole
 from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, is_stored, read_stored, spool_with_head
 from kentroid.data.devices import beside, off_gpu, on_gpu
-from kentroid.data.opening import METRICS, is_dask, open_rows
-from kentroid.rows.dense import DenseRows
+from kentroid.data.opening import is_dask, open_rows
 from kentroid.rows.protocol import Rows
 
-COUNT = Interval(Integral, 1, None, closed="left")
-AMOUNT = Interval(Real, 0, None, closed="left")
-RANDOM_STATE = ["random_state", np.random.Generator]
+VERBOSITY = whole(0) | FLAG
 # How scikit-learn converts input. The kernels notice NaN and infinity as they read the rows, which saves a pass.
 CONVERSION = {"accept_sparse": "csr", "dtype": [np.float64, np.float32, np.float16], "ensure_all_finite": False}
-_SIMPLE = {int, float, str, bool, type(None)}
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    """A generator for anything that scikit-learn accepts as `random_state`. None follows `np.random.seed`."""
-    if not isinstance(random_state, Integral | np.random.Generator):
-        random_state = check_random_state(random_state).randint(2**63, dtype=np.int64)
-    return np.random.default_rng(random_state)
-
-
-def _check_parameter(owner: Any, name: str, value: Any) -> None:
-    validate_parameter_constraints(owner._parameter_constraints, {name: value}, owner.__name__)
-
-
-_check_simple_parameter = functools.lru_cache(1024, typed=True)(_check_parameter)
 
 
 def convertible(X: Any) -> Any:
@@ -62,31 +43,25 @@ def _dense(centers: Any) -> Any:
 
 
 class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_clusters": [COUNT],
-        "init": [StrOptions({"k-means++", "random"}), callable, "array-like", "sparse matrix"],
-        "n_init": [StrOptions({"auto"}), COUNT],
-        "max_iter": [COUNT],
-        "tol": [AMOUNT],
-        "verbose": ["verbose"],
-        "random_state": RANDOM_STATE,
-        "metric": [StrOptions(set(METRICS))],
-        "n_threads": [None, COUNT],
-    }
     _data_options: ClassVar[tuple[str, ...]]  # The parameters that `open_rows` takes, under the same names.
+    # What a saved model holds beside the parameters, if the estimator has it. These names are part of the file format.
+    _saved_state: ClassVar[tuple[str, ...]] = (
+        "cluster_centers_", "labels_", "inertia_", "n_iter_", "n_clusters_", "n_features_in_", "feature_names_in_",
+        "_sklearn_output_config",
+    )  # fmt: skip
 
     def predict(self, X: Any) -> Any:
-        """The nearest centre of each row."""
-        data, centers = self._open_new(X), self.cluster_centers_
-        # Widening many float32 centres would take longer than labelling one row.
-        return data.predict(centers if type(data) is DenseRows and type(centers) is np.ndarray else self._centers())
+        """The number of each row's nearest centre, the lowest on a tie. `X` may be of any kind that `fit` takes."""
+        rows, centers = self._open_new(X), self.cluster_centers_
+        as_they_are = rows.takes_float32_centers and type(centers) is np.ndarray
+        return rows.predict(centers if as_they_are else self._centers())
 
     def transform(self, X: Any) -> Any:
-        """The distance from each row to each centre."""
+        """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
         return self._open_new(X).transform(self._centers())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest centres."""
+        """Minus the weighted sum of squared distances to the nearest centres, so that higher is better."""
         return -self._open_new(X, sample_weight).sse(self._centers())
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
@@ -102,17 +77,23 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         validate_data(self, head, skip_check_array=True)
         return distances
 
-    def _validate_params(self) -> None:
-        # scikit-learn's check of all parameters costs more than a small fit, so values that passed are remembered.
-        owner: Any = type(self)
-        for name, value in vars(self).items():
-            if name in self._parameter_constraints:
-                (_check_simple_parameter if type(value) in _SIMPLE else _check_parameter)(owner, name, value)
+    @property
+    def _n_features_out(self) -> int:
+        """`get_feature_names_out` reads it."""
+        return len(self.cluster_centers_)
+
+    def _state(self) -> dict[str, Any]:
+        """What `kentroid.save` stores beside the parameters, and `_restore` takes back."""
+        return {name: getattr(self, name) for name in self._saved_state if hasattr(self, name)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in state.keys() & self._saved_state:
+            setattr(self, name, state[name])
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         if type(X) is not np.ndarray and is_stored(X):
             X = read_stored(X, getattr(self, "memory_limit", None))
-        # Likewise for the input: a plain numeric table needs none of scikit-learn's conversions.
+        # scikit-learn's conversions cost more than a small fit, and a plain numeric table needs none.
         plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
         if plain and not hasattr(self, "feature_names_in_"):
             if reset:
@@ -134,8 +115,8 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         validate_data(self, head, reset=reset, skip_check_array=True)
         return X
 
-    def _open(self, X: Any, sample_weight: Any) -> Rows:
-        return open_rows(X, sample_weight, **{name: getattr(self, name) for name in self._data_options})
+    def _open(self, X: Any, sample_weight: Any, k: int | None = None) -> Rows:
+        return open_rows(X, sample_weight, k=k, **{name: getattr(self, name) for name in self._data_options})
 
     def _open_new(self, X: Any, sample_weight: Any = None) -> Rows:
         """Open rows for a fitted model."""
@@ -146,33 +127,27 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             raise ValueError(f"X has {data.n_features} features, but cluster_centers_ has shape {shape}.")
         return data
 
-    def _checked_k(self, data: Rows) -> int:
-        if self.n_clusters > data.n_rows:
-            raise ValueError(f"n_samples={data.n_rows} should be >= n_clusters={self.n_clusters}.")
-        return int(self.n_clusters)
-
-    def _starts(self, X: Any, random_starts: int) -> tuple[Any, int]:
-        """`init` and `n_init` as the algorithms take them. "auto" means `random_starts` unless one start will do."""
-        init, n_init = _dense(self.init), self.n_init
-        given = not isinstance(init, str) and not callable(init)
-        if n_init == "auto":
-            n_init = 1 if given or init == "k-means++" else random_starts
-        elif given and n_init != 1:
-            message = f"Explicit initial center position passed: performing only one init instead of n_init={n_init}."
+    def _with_plain_init(self, spec: FitSpec, X: Any) -> FitSpec:
+        """`init` as a fit takes it: an array on the host, or a function of k alone."""
+        init = spec.init
+        if isinstance(init, str):
+            return spec
+        if callable(init):
+            seed = spec.random_state
+            state = check_random_state(seed.integers(2**32) if isinstance(seed, np.random.Generator) else seed)
+            return replace(spec, init=lambda k: _dense(init(X, k, random_state=state)))
+        if spec.n_init not in ("auto", 1):
+            message = (
+                f"Explicit initial center position passed: performing only one init instead of n_init={spec.n_init}."
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-            n_init = 1
-        self._n_init = int(n_init)
-        if not callable(init):
-            return init, self._n_init
-        seed = self.random_state
-        state = check_random_state(seed.integers(2**32) if isinstance(seed, np.random.Generator) else seed)
-        return lambda k: _dense(init(X, k, random_state=state)), self._n_init
+        return replace(spec, init=_dense(init))
 
     def _keep_centers(self, centers: np.ndarray, dtype: np.dtype, labels: Any = None) -> None:
         self.cluster_centers_ = beside(labels, centers, dtype)
-        self.n_clusters_ = self._n_features_out = len(centers)
+        self.n_clusters_ = len(centers)
 
-    def _warn_of_duplicates(self, n_found: int, stacklevel: int) -> None:
+    def _warn_of_duplicates(self, n_found: Any, stacklevel: int) -> None:
         if n_found < self.n_clusters_:
             warnings.warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({self.n_clusters_}). "
@@ -182,7 +157,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             )
 
     def _centers(self) -> np.ndarray:
-        """`cluster_centers_` as the shards take them. Users do replace and edit it, so no copy is kept."""
+        """`cluster_centers_` as `Rows` take them. Users do replace and edit it, so no copy is kept."""
         centers = np.ascontiguousarray(off_gpu(self.cluster_centers_), np.float64)
         return centers if centers.flags.writeable and centers.flags.aligned else centers.copy()
 

@@ -1,22 +1,17 @@
 """KMeans, with scikit-learn's interface."""
 
-import os
 import warnings
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from kentroid.algorithms.fit import Settings
-from kentroid.algorithms.limits import Limits, fit_within
-from kentroid.algorithms.lloyd import Clustering
-from kentroid.data.checkpoint import Checkpointed, Journal
-from kentroid.estimators.base import COUNT, CenterEstimator, generator
+from kentroid.algorithms.spec import DEFAULT, FLAG, FitSpec, check_parameter, one_of
+from kentroid.estimators.base import VERBOSITY, CenterEstimator
 from kentroid.files import PathLike
-from kentroid.rows.protocol import Rows
-from kentroid.selection.sweep import sweep
+from kentroid.fitting import Fit, fit
+
+_OWN_CONSTRAINTS = {"verbose": VERBOSITY, "copy_x": FLAG, "algorithm": one_of("lloyd", "elkan")}
 
 
 class KMeans(CenterEstimator):
@@ -74,32 +69,27 @@ class KMeans(CenterEstimator):
         With `record=True`. Step 0 holds the starting centres.
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2], [9, 4]])
+    >>> model.labels_.tolist(), model.cluster_centers_.tolist()
+    ([1, 1, 0, 0, 0], [[9.0, 2.0], [0.0, 1.0]])
+    >>> model.predict([[1, 1]]).tolist()
+    [1]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **CenterEstimator._parameter_constraints,
-        "n_clusters": [COUNT, StrOptions({"auto"})],
-        "copy_x": ["boolean"],
-        "algorithm": [StrOptions({"lloyd", "elkan"})],
-        "size_min": [None, Interval(Integral, 0, None, closed="left")],
-        "size_max": [None, COUNT],
-        "refine": [StrOptions({"auto"}), "boolean"],
-        "memory_limit": [None, int, float, np.integer, str],
-        "device": "no_validation",
-        "checkpoint": [None, str, os.PathLike],
-        "callback": [None, callable],
-        "record": ["boolean"],
-    }
+    _saved_state: ClassVar[tuple[str, ...]] = (*CenterEstimator._saved_state, "steps_")
     _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit", "device")
 
     def __init__(
         self,
         n_clusters: int | str = 8,
         *,
-        init: Any = "k-means++",
+        init: Any = DEFAULT.init,
         n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
+        max_iter: int = DEFAULT.max_iter,
+        tol: float = DEFAULT.tol,
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
@@ -136,47 +126,50 @@ class KMeans(CenterEstimator):
         self.record = record
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`. `y` is ignored."""
-        data, settings, rng = self._begin(X, sample_weight)
-        if isinstance(self.n_clusters, str):
-            return self._adopt(*sweep(data, rng=rng, settings=settings).within(self._limits()))
-        if self.n_clusters == 1 and self.algorithm == "elkan":
-            warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=2)
-        data, clustering = fit_within(data, self._checked_k(data), self._limits(), settings, rng)
-        if self.verbose and clustering.converged:
+        """Cluster the rows of `X`, and return the model.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            An array, a memory map, a data frame, a sparse matrix, a tensor, a Dask collection, or an iterator of
+            arrays or frames. It must hold finite numbers, and is never changed.
+        y
+            Ignored.
+        sample_weight : array of shape (n_samples,), or None
+            A row of weight 2 counts as two copies of it. One of weight 0 only gets a label.
+        """
+        X, spec = self._prepare(X)
+        found = fit(X, spec, sample_weight)
+        if self.verbose and found.converged:
             reason = f"center shift is within tolerance {self.tol}" if self.tol else "strict convergence"
-            print(f"Converged at iteration {clustering.n_iter}: {reason}.")
-        return self._adopt(data, clustering)
+            print(f"Converged at iteration {found.n_iter}: {reason}.")
+        return self._adopt(found)
 
-    def _begin(self, X: Any, sample_weight: Any) -> tuple[Rows, Settings, np.random.Generator]:
-        """Turn the parameters and the input into what the algorithms take. `choose_k` starts here too."""
-        self._validate_params()
+    def _prepare(self, X: Any) -> tuple[Any, FitSpec]:
+        """Turn the input and the parameters into what `fitting.fit` takes."""
+        if self.verbose or self.copy_x is not True or self.algorithm != "lloyd":
+            for name in _OWN_CONSTRAINTS:
+                check_parameter(name, getattr(self, name), _OWN_CONSTRAINTS)
+            check_parameter("callback", self.callback)
+            if self.n_clusters == 1 and self.algorithm == "elkan":
+                warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, 3)
+        spec = FitSpec(
+            self.n_clusters, self.init, self.n_init, self.max_iter, self.tol, self.random_state, self.metric,
+            self.size_min, self.size_max, self.refine, self.n_threads, self.memory_limit, self.device, self.checkpoint,
+            self._report if self.verbose else self.callback, self.record,
+        )  # fmt: skip
         X = self._checked(X, reset=True)
-        data = self._open(X, sample_weight)
-        if any(limits := self._limits()):
-            limits.check(data, None if isinstance(self.n_clusters, str) else self.n_clusters)
-        init, n_init = self._starts(X, 10)
-        callback = self._report if self.verbose else self.callback
-        settings = Settings(init, n_init, self.max_iter, self.tol, callback, self.record, self.refine)
-        if self.checkpoint is None:
-            return data, settings, generator(self.random_state)
-        # Without a fixed seed, a resumed fit takes the one that the checkpoint began with.
-        fixed = isinstance(self.random_state, int | np.integer)
-        seed = int(self.random_state if fixed else generator(self.random_state).integers(2**63))
-        journal = Journal(self.checkpoint, data, seed)
-        return Checkpointed(data, journal), settings, generator(seed if fixed else journal.seed)
+        self._n_init = spec.n_starts()  # scikit-learn's tests read it.
+        return X, self._with_plain_init(spec, X)
 
-    def _limits(self) -> Limits:
-        return Limits(self.size_min, self.size_max)
-
-    def _adopt(self, data: Rows, clustering: Clustering) -> Self:
-        self.labels_ = data.labels()
-        self._keep_centers(clustering.centers, data.dtype, self.labels_)
-        self.inertia_ = clustering.sse
-        self.n_iter_ = clustering.n_iter
+    def _adopt(self, found: Fit) -> Self:
+        self.labels_ = found.labels()
+        self._keep_centers(found.centers, found.rows.dtype, self.labels_)
+        self.inertia_ = found.sse
+        self.n_iter_ = found.n_iter
         if self.record:
-            self.steps_ = clustering.steps
-        self._warn_of_duplicates(int(np.count_nonzero(clustering.weights)), stacklevel=3)
+            self.steps_ = found.steps
+        self._warn_of_duplicates(np.count_nonzero(found.weights), stacklevel=3)
         return self
 
     def _report(self, iteration: int, centers: np.ndarray, sse: float) -> Any:

@@ -2,14 +2,12 @@
 
 import math
 import warnings
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from kentroid.algorithms.fit import check_fittable
 from kentroid.algorithms.minibatch import (
+    N_RANDOM_STARTS,
     Memory,
     Stopping,
     assign_once,
@@ -17,12 +15,30 @@ from kentroid.algorithms.minibatch import (
     start,
     step,
 )
+from kentroid.algorithms.spec import AMOUNT, FLAG, NONE, FitSpec, check_parameter, seed_of, whole
+from kentroid.algorithms.starts import check_fittable
 from kentroid.data.fingerprint import count_distinct
-from kentroid.estimators.base import AMOUNT, COUNT, CenterEstimator, generator
+from kentroid.estimators.base import VERBOSITY, CenterEstimator
+from kentroid.kernels.randomness import stream_from
 from kentroid.rows.host import HostRows
 from kentroid.rows.protocol import Rows
 
 _MOST_KEPT_CELLS = 1 << 21
+_OWN_CONSTRAINTS = {
+    "n_clusters": whole(1),
+    "batch_size": whole(1),
+    "verbose": VERBOSITY,
+    "compute_labels": FLAG,
+    "max_no_improvement": whole(0) | NONE,
+    "init_size": whole(1) | NONE,
+    "reassignment_ratio": AMOUNT,
+}
+
+
+def _on_host(rows: Rows) -> HostRows:
+    found = rows.on_host()
+    assert found is not None, "Other kinds of input are refused before they are opened."
+    return found
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -70,14 +86,7 @@ class MiniBatchKMeans(CenterEstimator):
     n_clusters_, n_features_in_, feature_names_in_
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **CenterEstimator._parameter_constraints,
-        "batch_size": [COUNT],
-        "compute_labels": ["boolean"],
-        "max_no_improvement": [Interval(Integral, 0, None, closed="left"), None],
-        "init_size": [COUNT, None],
-        "reassignment_ratio": [AMOUNT],
-    }
+    _saved_state: ClassVar[tuple[str, ...]] = (*CenterEstimator._saved_state, "n_steps_", "_memory", "_rng")
     _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads")
 
     def __init__(
@@ -134,7 +143,7 @@ class MiniBatchKMeans(CenterEstimator):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the rows of `X` as one batch. `y` is ignored."""
         if hasattr(self, "_memory"):
-            data = self._open_new(X, sample_weight)
+            data = _on_host(self._open_new(X, sample_weight))
             centers, memory, dtype = self._centers(), Memory(**self._memory), self.cluster_centers_.dtype
         else:
             data, centers, memory, _ = self._begin(X, sample_weight)
@@ -144,25 +153,32 @@ class MiniBatchKMeans(CenterEstimator):
         if not self.compute_labels:
             return self
         centers = centers if dtype == data.dtype else self._centers().copy()
-        if isinstance(data, HostRows) and data.X.size <= _MOST_KEPT_CELLS:
+        if data.n_values <= _MOST_KEPT_CELLS:
             # Labelling the batch again costs as much as the step, and few callers look. A copy waits until one does.
             self._unlabelled = data.subset(np.arange(data.n_rows), data.weights), centers
         else:
             self._label(data, centers)
         return self
 
-    def _begin(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray, Memory, float]:
-        self._validate_params()
-        X = self._checked(X, reset=True)
-        data = self._open(X, sample_weight)
-        k, size = self._checked_k(data), self.init_size or 3 * min(self.batch_size, data.n_rows)
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[HostRows, np.ndarray, Memory, float]:
+        for name in _OWN_CONSTRAINTS:
+            check_parameter(name, getattr(self, name), _OWN_CONSTRAINTS)
+        spec = FitSpec(
+            self.n_clusters, self.init, self.n_init, self.max_iter, self.tol, self.random_state, self.metric,
+            n_threads=self.n_threads,
+        )  # fmt: skip
+        X, k = self._checked(X, reset=True), int(self.n_clusters)
+        data = _on_host(self._open(X, sample_weight))
         check_fittable(data, k)
+        size = self.init_size or 3 * min(self.batch_size, data.n_rows)
         if self.init_size and size < k:
             message = f"init_size={size} should be larger than n_clusters={k}. Using 3 * n_clusters instead."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         self._init_size = min(size if size >= k else 3 * k, data.n_rows)
-        self._rng = generator(self.random_state)
-        return data, *start(data, k, *self._starts(X, 3), self._init_size, self._rng)
+        self._n_init = spec.n_starts(N_RANDOM_STARTS)  # scikit-learn's tests read it.
+        seed = seed_of(self.random_state)
+        self._rng = np.random.default_rng(seed)
+        return data, *start(data, k, self._with_plain_init(spec, X), self._init_size, stream_from(seed))
 
     def _adopt(self, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> None:
         self._keep_centers(centers, dtype)
@@ -170,7 +186,7 @@ class MiniBatchKMeans(CenterEstimator):
         for stale in ("labels_", "inertia_", "_unlabelled"):
             self.__dict__.pop(stale, None)
 
-    def _label(self, data: Rows, centers: np.ndarray) -> None:
+    def _label(self, data: HostRows, centers: np.ndarray) -> None:
         self.labels_, stats = assign_once(data, centers)
         self.inertia_ = float(stats.errors.sum())
 

@@ -10,22 +10,18 @@ from numpy import float32, float64
 from kentroid.kernels.jit import F64, I32, F64Table, inline, kernel
 from kentroid.kernels.reductions import fold, total
 from kentroid.kernels.simd import (
-    Lanes,
     Pointer,
-    absolute,
-    convert,
     fma,
     load,
     load_first,
     masked_load,
     operation,
     pointer,
+    pointer_as,
     prefetch,
     splat,
-    store_first,
-    where,
+    start_of,
 )
-from kentroid.kernels.team import begin, claimed, finish
 from kentroid.kernels.vector import Vector
 
 STEP = 8  # Features handled at once.
@@ -53,7 +49,7 @@ def read(_: Any, rows: Any, at: Any, kind: Any, width: Any, count: Any) -> Any:
     vector = Vector(kind.instance_type, width.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        cells = context.make_array(rows[0])(context, builder, builder.extract_value(values[0], 0)).data
+        cells = start_of(context, builder, rows[0], builder.extract_value(values[0], 0))
         result = cgutils.alloca_once(builder, context.get_value_type(vector))
         with builder.if_else(builder.extract_value(values[0], 2)) as branches:
             for branch, stored in zip(branches, (types.float64, types.float32), strict=True):
@@ -67,6 +63,12 @@ def read(_: Any, rows: Any, at: Any, kind: Any, width: Any, count: Any) -> Any:
         return builder.load(result)
 
     return vector(rows, types.intp, kind, width, types.intp), emit
+
+
+@inline
+def value(rows: Any, at: int) -> float:
+    """One cell of dense or sparse rows."""
+    return pointer_as(rows.cells, 0, float64)[at] if rows.double else float64(pointer_as(rows.cells, 0, float32)[at])
 
 
 @inline
@@ -108,53 +110,3 @@ def label_directly(rows: F64Table, centers: RowBytes, k: int, labels: I32) -> bo
                 nearest, labels[row] = distance, j
         ordinary &= nearest < 1e200
     return ordinary and 1e-200 < farthest < 1e200
-
-
-@inline
-def _mean(center: Lanes, offset: Lanes, weight: float) -> Lanes:
-    mean = center + offset / weight
-    return where(absolute(mean) < absolute(center) * 2.0**-51, 0, mean)  # That is what rounding leaves of a zero.
-
-
-@kernel
-def move_centers(
-    team: int,
-    start: int,
-    stop: int,
-    centers: F64Table,
-    offsets: F64Table,
-    weights: F64,
-    double: bool,
-    unit: bool,
-    moved: F64Table,
-    shifts: F64,
-) -> int:
-    """Move each centre to its cluster's mean, as near as the data's type can hold it. `shifts` are squared.
-
-    With `unit` the mean is scaled to length 1, and one without a direction leaves its centre in place.
-    """
-    d = centers.shape[1]
-    work_state = begin(team, start, stop)
-    for batch in claimed(work_state):
-        for j in range(batch * BATCH, min(batch * BATCH + BATCH, len(centers))):
-            old, offset, new = pointer(centers, j * d), pointer(offsets, j * d), pointer(moved, j * d)
-            weight = weights[j] if weights[j] > 0 else np.inf
-            scale, squares = 1.0, splat(0, float64, STEP)
-            if unit:
-                lengths = splat(0, float64, STEP)
-                for t in range(0, d, STEP):
-                    part = _mean(load_first(old, t, STEP, d - t), load_first(offset, t, STEP, d - t), weight)
-                    lengths = fma(part, part, lengths)
-                if total(lengths) < 1e-200:
-                    weight = np.inf
-                elif abs(total(lengths) - 1) > 1e-15:
-                    scale = total(lengths) ** -0.5
-            for t in range(0, d, STEP):
-                center = load_first(old, t, STEP, d - t)
-                mean = _mean(center, load_first(offset, t, STEP, d - t), weight) * scale
-                if not double:
-                    mean = convert(convert(mean, float32), float64)
-                store_first(new, t, mean, d - t)
-                squares = fma(mean - center, mean - center, squares)
-            shifts[j] = total(squares)
-    return finish(work_state, 0)

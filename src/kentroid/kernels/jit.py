@@ -157,6 +157,11 @@ def trusting_kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function, checked=False)
 
 
+def whole_fit_kernel(function: Callable[..., Any]) -> Kernel:
+    """A trusting kernel that takes seconds to compile, and that jobs on large data never need."""
+    return Kernel(function, checked=False)
+
+
 def portable(function: Function) -> Function:
     """Control flow that both Python and a compiled fit run, to the same bits. Loops over rows belong in kernels."""
     numba_internals.register_callee(function, function)

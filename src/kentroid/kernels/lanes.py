@@ -41,7 +41,7 @@ from kentroid.kernels.team import begin, claimed, finish, thread_id
 BLOCK = 64
 STRETCH = 8 * BLOCK  # Rows in one item of shared work.
 CENTER_LANES = 16
-_WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
+WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
 _EPSILON = 2.0**-24
 _FLOOR = 2.0**-55  # Covers distances whose squares underflow.
 
@@ -123,29 +123,43 @@ def _possible_winners(box: Pointer, values: Pointer, d: int, k: int, gaps: Point
     return count
 
 
-@section
-def _screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
-    """The nearest of the listed centres for _WIDTH rows, and a bit for each row where that is certain."""
-    best = second = splat(np.inf, float32, _WIDTH)
-    label = splat(winners[0], int32, _WIDTH)
+@inline
+def screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
+    """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain."""
+    best = second = splat(np.inf, float32, WIDTH)
+    label = splat(winners[0], int32, WIDTH)
     for candidate in range(0, count, 2):  # Two at once, to hide the latency of the sums.
         one, other = winners[candidate], winners[min(candidate + 1, count - 1)]
-        to_one, to_other = splat(0, float32, _WIDTH), splat(0 if one != other else np.inf, float32, _WIDTH)
+        to_one, to_other = splat(0, float32, WIDTH), splat(0 if one != other else np.inf, float32, WIDTH)
         line = ahead + candidate // 2 % (BLOCK // 16) * 16
         for t in range(d):
             prefetch(x, line + t * BLOCK)
-            values = load(x, t * BLOCK, _WIDTH)
+            values = load(x, t * BLOCK, WIDTH)
             gap, other_gap = values - columns[t * padded + one], values - columns[t * padded + other]
             to_one, to_other = fma(gap, gap, to_one), fma(other_gap, other_gap, to_other)
         for j, squares in ((one, to_one), (other, to_other)):
             label = where(squares < best, j, label)
             second = minimum(maximum(squares, best), second)
             best = minimum(squares, best)
-    size = splat(_FLOOR / _EPSILON, float32, _WIDTH)
+    size = splat(_FLOOR / _EPSILON, float32, WIDTH)
     for t in range(d):
-        size += absolute(load(x, t * BLOCK, _WIDTH))
+        size += absolute(load(x, t * BLOCK, WIDTH))
     limit = fma(sqrt(best), 1 + 2 * (d + 8) * _EPSILON, size * (6 * _EPSILON))
     return label, bits(second > limit * limit)
+
+
+@inline
+def recheck(
+    rows: Any, first: int, doubtful: int, centers: Pointer, winners: Pointer, count: int, labels: Pointer
+) -> None:
+    """Label in float64 the rows from `first` on that have a bit in `doubtful`."""
+    while doubtful:
+        row, nearest = first + lowest_bit(doubtful), np.inf
+        doubtful &= doubtful - 1
+        for candidate in range(count):
+            distance = squared_distance(rows, row, pointer(centers, winners[candidate] * rows.n_features))
+            if distance < nearest:
+                nearest, labels[row] = distance, winners[candidate]
 
 
 @trusting_kernel
@@ -172,7 +186,7 @@ def assign_blocks(
         for t in range(d):
             columns[t * padded + j] = (exact[j * d + t] - origin[t]) * rescaling.scale if j < k else np.inf
     for stretch in claimed(work_state):
-        for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), _WIDTH):
+        for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), WIDTH):
             left, number = len(labels) - first, first // BLOCK
             block = pointer(blocks.values, number * d * BLOCK) if len(blocks.values) else spare
             if first % BLOCK == 0:
@@ -185,16 +199,10 @@ def assign_blocks(
                         box[t] = (smallest(values) + largest(values)) * float32(0.5)
                         box[d + t] = largest(absolute(values - box[t]))
                     count = _possible_winners(box, columns, d, k, gaps, winners)
-            label, certain = splat(winners[0], int32, _WIDTH), -1
+            label, certain = splat(winners[0], int32, WIDTH), -1
             if count > 1:
-                label, certain = _screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
+                label, certain = screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
             store_first(out, first, label, left)
-            doubtful = bits(lane_numbers(_WIDTH) < min(left, _WIDTH)) & ~certain
-            while doubtful:
-                row, nearest = first + lowest_bit(doubtful), np.inf
-                doubtful &= doubtful - 1
-                for candidate in range(count):
-                    distance = squared_distance(rows, row, pointer(exact, winners[candidate] * d))
-                    if distance < nearest:
-                        nearest, out[row] = distance, winners[candidate]
+            doubtful = bits(lane_numbers(WIDTH) < min(left, WIDTH)) & ~certain
+            recheck(rows, first, doubtful, exact, winners, count, out)
     return finish(work_state, unfit)

@@ -30,14 +30,15 @@ def _consider(
 
 @kernel
 def find_partners(
-    means: F64Table, weights: F64, living: I64, wanted: I64, panel: F64Table, costs: F64, partners: I64
-) -> None:
-    """The cheapest merge of each `wanted` cluster with a `living` one. `panel` is room for GROUP means."""
+    start: int, stop: int, means: F64Table, weights: F64, living: I64, wanted: I64, panel: F64Table, costs: F64,
+    partners: I64,
+) -> None:  # fmt: skip
+    """The cheapest merge of each of `wanted[start:stop]` with a `living` cluster. `panel` is room for GROUP means."""
     d, last, own, lightness = means.shape[1], len(living) - 1, stack(float64, GROUP), stack(float64, GROUP)
     lane_costs, lane_partners = stack(float64, GROUP), stack(float64, GROUP)
-    for first in range(0, len(wanted), GROUP):
+    for first in range(start, stop, GROUP):
         for lane in range(GROUP):
-            i = wanted[min(first + lane, len(wanted) - 1)]
+            i = wanted[min(first + lane, stop - 1)]
             own[lane], lightness[lane] = i, 1 / weights[i]
             for t in range(d):
                 panel[t, lane] = means[i, t]
@@ -54,7 +55,7 @@ def find_partners(
             best, found = _consider(j3, s3, light + 1 / weights[j3], numbers, best, found)
         store(lane_costs, 0, best)
         store(lane_partners, 0, found)
-        for lane in range(min(GROUP, len(wanted) - first)):
+        for lane in range(min(GROUP, stop - first)):
             costs[wanted[first + lane]], partners[wanted[first + lane]] = lane_costs[lane], lane_partners[lane]
 
 
@@ -78,3 +79,31 @@ def merge_mutual(means: F64Table, weights: F64, order: I64, costs: F64, partners
         if partners[i] == _GROWN:
             partners[i] = UNKNOWN
     return count
+
+
+@kernel
+def forget_partners(partners: I64, everyone: I64) -> None:
+    """Also list all clusters."""
+    for i in range(len(partners)):
+        partners[i], everyone[i] = UNKNOWN, i
+
+
+@kernel
+def select(clusters: I64, partners: I64, highest: int, out: I64) -> int:
+    """List those of `clusters` whose partner is from UNKNOWN to `highest`, and return how many there are."""
+    count = 0
+    for at in range(len(clusters)):
+        out[count] = clusters[at]
+        count += UNKNOWN <= partners[clusters[at]] <= highest
+    return count
+
+
+@kernel
+def list_survivors(partners: I64, out: I64) -> None:
+    """Those among the first keep their places, and later ones take the places of those that are gone."""
+    later = len(out)
+    for i in range(len(out)):
+        out[i] = i
+        while partners[out[i]] == GONE:
+            out[i] = later
+            later += 1

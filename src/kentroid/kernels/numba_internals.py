@@ -17,25 +17,43 @@ from numba.extending import lower_builtin, typeof_impl
 COMPILER_LOCK = global_compiler_lock
 TARGET = cpu_target.target_context.codegen().magic_tuple()  # The triple, the CPU's name and its features.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_SCALARS: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
 _callees: dict[Any, Any] = {}  # The typing template of each function that compiled code may call.
 
 
-class _CalleeLibrary(codegen.JITCodeLibrary):
-    """Numba optimises a function and all that it calls anew at each level. Here only the outermost caller is."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
 class _KernelLibrary(codegen.JITCodeLibrary):
+    """Optimised once, as a whole. Numba's earlier rounds serve to prune reference counts, and kernels have none."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
-        # Numba's first round of passes only serves to prune reference counts, and kernels have none.
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":  # A callee. LLVM may drop it once it is inlined.
+                function.linkage = "internal"
         manager, builder = self._codegen._module_pass_manager()
         manager.run(self._final_module, builder)
+
+    def finalize(self) -> None:
+        for library in self._linking_libraries:  # The list grows to hold the callees' callees.
+            if isinstance(library, _CalleeLibrary):
+                self._linking_libraries += [
+                    other for other in library._linking_libraries if other not in self._linking_libraries
+                ]
+        super().finalize()
+
+
+class _CalleeLibrary(_KernelLibrary):
+    """Only ever linked into kernels. Numba would link, optimise and make machine code of it at each level of calls."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("optsize")  # No unrolling and little inlining. The hot loops are explicit SIMD.
+        super().add_ir_module(module)
+
+    def finalize(self) -> None:
+        self._finalized = True
 
 
 class _KernelCompiler(compiler.Compiler):
@@ -71,7 +89,9 @@ def register_callee(name: Any, source: Callable[..., Any], *, forceinline: bool 
             given = python_signature.bind(*[receiver] * (receiver is not None), *positional, **keywords).arguments
             # Scalars are widened to their annotations, so that a function is seldom compiled twice.
             hints = source.__annotations__
-            arguments = tuple(_SCALARS.get(hints.get(key)) or types.unliteral(kind) for key, kind in given.items())
+            arguments = tuple(
+                _SCALARS.get(hints.get(key, object)) or types.unliteral(kind) for key, kind in given.items()
+            )
             signature = compiled(arguments).signature.replace(pysig=python_signature)
             return signature if receiver is None else signature.as_method()
 

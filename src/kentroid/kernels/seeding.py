@@ -6,7 +6,7 @@ from numpy import float32, float64, int32
 
 from kentroid.kernels.error_bounds import FLOOR, ROUNDING, WORST
 from kentroid.kernels.exact import RowBytes, squared_distance
-from kentroid.kernels.jit import F32, F64, I32, F64Table, kernel, section, trusting_kernel
+from kentroid.kernels.jit import F32, F64, I32, F64Table, section, trusting_kernel
 from kentroid.kernels.quantized import ERRORS, NORMS, Quantized
 from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import (
@@ -127,22 +127,3 @@ def update_gains(
                     sums = fma(gain, weights[first + i] if weighted else 1.0, sums)
             store(gains, 0, load(gains, 0, PANEL) + convert(sums, float64))
     return finish(work_state, 0)
-
-
-@kernel
-def draw_rows(state: Potentials, cumulative: F64, uniforms: F64, out: I32) -> None:
-    """Turn uniform numbers into rows, in proportion to weight times distance. `cumulative` sums the block totals."""
-    for draw in range(len(uniforms)):
-        target, low, high = uniforms[draw] * cumulative[len(cumulative) - 1], 0, len(cumulative) - 1
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
-        target -= cumulative[low - 1] if low else 0.0
-        out[draw] = low * BLOCK
-        for row in range(low * BLOCK, min((low + 1) * BLOCK, len(state.closest))):
-            share = state.closest[row] * (state.weights[row] if len(state.weights) else 1.0)
-            if share > 0:
-                out[draw] = row
-                target -= share
-                if target < 0:
-                    break

@@ -7,7 +7,7 @@ outward from a number inside the segment, which keeps them accurate however far 
 import numpy as np
 from numpy import float64, int32
 
-from kentroid.kernels.jit import F64, I32, F64Table, kernel
+from kentroid.kernels.jit import F64, I32, I64, F64Table, kernel
 from kentroid.kernels.reductions import largest, smallest
 from kentroid.kernels.simd import lane_numbers, load, minimum, pointer, splat, where
 
@@ -73,3 +73,31 @@ def best_cuts(
             j -= 1
         done = end
     return done
+
+
+@kernel
+def merge_repeats(values: F64, weights: F64) -> int:
+    """Move each of the sorted values that has weight to the front, once, and return how many there are."""
+    count = 0
+    for i in range(len(values)):
+        if count and values[i] == values[count - 1]:
+            weights[count - 1] += weights[i]
+        elif weights[i] > 0:
+            values[count], weights[count] = values[i], weights[i]
+            count += 1
+    return count
+
+
+@kernel
+def measure_segments(values: F64, weights: F64, bounds: I64, means: F64) -> float:
+    """Fill in the segments' means, and return their SSE."""
+    sse = 0.0
+    for j in range(len(means)):
+        mass = moment = 0.0
+        for i in range(bounds[j], bounds[j + 1]):
+            mass += weights[i]
+            moment += weights[i] * (values[i] - values[bounds[j]])
+        means[j] = values[bounds[j]] + moment / mass
+        for i in range(bounds[j], bounds[j + 1]):
+            sse += weights[i] * (values[i] - means[j]) * (values[i] - means[j])
+    return sse

@@ -1,6 +1,6 @@
 """Operations on vectors and pointers, for use inside kernels.
 
-Memory is a contiguous array or a pointer, and `at` counts elements from its start. Nothing is bounds-checked.
+Memory is a contiguous array, a span or a pointer, and `at` counts elements from its start. Nothing is bounds-checked.
 Pointers are cheaper than arrays to compile and to index, so kernels take them with `pointer`.
 """
 
@@ -33,9 +33,12 @@ def _suffix(vector: Vector) -> str:
     return f"v{vector.width}{'f' if vector.floating else 'i'}{vector.dtype.bitwidth}"
 
 
+def start_of(context: Any, builder: Any, memory: Any, value: Any) -> Any:
+    return value if isinstance(memory, types.CPointer) else context.make_helper(builder, memory, value).data
+
+
 def _address(context: Any, builder: Any, memory: Any, values: Any, target: Any = None) -> Any:
-    start = context.make_array(memory)(context, builder, values[0]).data if hasattr(memory, "ndim") else values[0]
-    address = builder.gep(start, [values[1]])
+    address = builder.gep(start_of(context, builder, memory, values[0]), [values[1]])
     return builder.bitcast(address, context.get_value_type(target).as_pointer()) if target else address
 
 
@@ -58,6 +61,11 @@ def pointer_as(_: Any, memory: Any, at: Any, kind: Any) -> Any:
     """A pointer to `memory[at]` that reads it as another type."""
     target = kind.instance_type
     return types.CPointer(target)(memory, types.intp, kind), lambda c, b, _, v: _address(c, b, memory, v, target)
+
+
+@operation
+def address_of(_: Any, memory: Any) -> Any:
+    return types.int64(memory), lambda c, b, _, v: b.ptrtoint(start_of(c, b, memory, v[0]), ir.IntType(64))
 
 
 @operation

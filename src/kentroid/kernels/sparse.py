@@ -4,9 +4,9 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numpy import float32, float64, int64
+from numpy import float64, int64
 
-from kentroid.kernels.exact import STEP
+from kentroid.kernels.exact import STEP, value
 from kentroid.kernels.jit import F64, I32, I64, F64Table, inline, kernel, outlined
 from kentroid.kernels.reductions import total
 from kentroid.kernels.simd import Pointer, load_first, pointer, pointer_as, prefetch, splat, stack, store, where
@@ -27,11 +27,6 @@ class Csr(NamedTuple):
     cells: Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
     double: bool
     n_features: int
-
-
-@inline
-def value(rows: Any, at: int) -> float:
-    return pointer_as(rows.cells, 0, float64)[at] if rows.double else float64(pointer_as(rows.cells, 0, float32)[at])
 
 
 @inline
@@ -134,7 +129,7 @@ def labelled_distances(rows: Csr, first: int, labels: I32, centers: F64Table, sq
 
 
 @kernel
-def stats_rows(
+def sum_cluster(
     rows: Csr, members: I64, weights: F64, center: F64, square: F64, sums: F64Table, offsets: F64
 ) -> tuple[float, float]:
     """Sum the offsets of some rows from their centre, and return their weight and error.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, float64
 
+from kentroid.kernels.exact import value
 from kentroid.kernels.jit import F32, F64, I32, F32Table, F64Table, inline, kernel
 from kentroid.kernels.reductions import smallest
 from kentroid.kernels.simd import (
@@ -25,7 +26,7 @@ from kentroid.kernels.simd import (
     store_first,
     where,
 )
-from kentroid.kernels.sparse import CENTER_MEASURES, Csr, exact_distance, value
+from kentroid.kernels.sparse import CENTER_MEASURES, Csr, exact_distance
 
 PANEL = 32
 _EPSILON = 2.0**-24

@@ -1,11 +1,12 @@
 """How well each cluster comes back when the rows are resampled and clustered afresh (the clusterwise bootstrap)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kentroid.algorithms.fit import Settings, fit
+from kentroid.algorithms.spec import DEFAULT, FitSpec
 from kentroid.data.opening import open_rows
+from kentroid.fitting import fit
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.scratch import count_labels
 
@@ -27,24 +28,53 @@ class Stability:
         return ["stable" if s >= STABLE else "uncertain" if s >= UNSTABLE else "unstable" for s in self.scores.round(2)]
 
 
-def stability(X: np.ndarray, labels: np.ndarray, k: int) -> Stability:
-    """Refit from new starting centres on rows drawn with replacement, and match each cluster to the closest new one."""
+def stability(X: np.ndarray, labels: np.ndarray, k: int, spec: FitSpec = DEFAULT) -> Stability:
+    """Refit from new starting centres on rows drawn with replacement, and match each cluster to the closest new one.
+
+    The refits follow `spec`, that of the fit which gave the labels, in all that shapes the clusters.
+    """
     rng = np.random.default_rng(0)
     rows = sample_by_cluster(labels, max(10_000, 10 * k), rng)
     sample, own = np.asarray(X[rows]), labels[rows].astype(np.intp)
     n = len(rows)
     # A sampled row stands for several of its cluster, so that the sample has the shape of the whole.
     stands_for = count_labels(labels, k)[own] / np.bincount(own, minlength=k)[own]
-    everyone = open_rows(sample)
+    everyone = open_rows(sample, metric=spec.metric)
     distinct = np.unique(sample @ rng.random(sample.shape[1]), return_inverse=True)[1]
+    spec = _for_refits(spec, k, n, len(X), rng)
 
     overlaps = np.empty((int(np.clip(_WORK / (sample.size * k), 5, 30)), k))
     for overlap in overlaps:
-        drawn, times = np.unique(rng.integers(n, size=n), return_counts=True)
-        new_k = min(k, len(np.unique(distinct[drawn])))
-        centers = fit(open_rows(sample[drawn], times * stands_for[drawn]), new_k, Settings(), rng).centers
-        overlap[:] = best_overlaps(own, everyone.predict(centers), stands_for, k)
+        times = np.bincount(rng.integers(n, size=n), minlength=n)
+        if spec.limited:  # Limits count rows, so copies stay rows. A row's label is not its nearest centre.
+            drawn = np.arange(n).repeat(times)
+            found = fit(sample[drawn], spec, stands_for[drawn])
+            new = everyone.predict(found.centers)
+            new[drawn] = found.labels()
+        else:
+            drawn = np.flatnonzero(times)
+            new_k = min(k, np.count_nonzero(np.bincount(distinct[drawn])))
+            found = fit(sample[drawn], replace(spec, n_clusters=new_k), (times * stands_for)[drawn])
+            new = everyone.predict(found.centers)
+        overlap[:] = best_overlaps(own, new, stands_for, k)
     return Stability(overlaps, n)
+
+
+def _for_refits(spec: FitSpec, k: int, n_sampled: int, n_rows: int, rng: np.random.Generator) -> FitSpec:
+    """Here and unwatched, from fresh starts, with size limits in proportion to the sample."""
+    return FitSpec(
+        k,
+        init=spec.init if isinstance(spec.init, str) else DEFAULT.init,
+        n_init=spec.n_init,
+        max_iter=spec.max_iter,
+        tol=spec.tol,
+        random_state=rng,
+        metric=spec.metric,
+        size_min=spec.size_min and spec.size_min * n_sampled // n_rows,
+        size_max=spec.size_max and -(-spec.size_max * n_sampled // n_rows),
+        refine=spec.refine,
+        n_threads=spec.n_threads,
+    )
 
 
 def best_overlaps(own: np.ndarray, new: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Arithmetic on one block of rows."""
+"""Rows and their assignment to centres: the seam, and its dense, sparse and GPU forms."""

@@ -13,7 +13,7 @@ class Assigner:
     """Measures every distance in float64, which is fastest for a few rows. Subclasses screen them first."""
 
     def __init__(self, X: np.ndarray, n_threads: int, order: np.ndarray | None = None) -> None:
-        """With `order`, `X` holds the shard's rows in that order, and so does `labels`."""
+        """With `order`, `X` holds the rows in that order, and so does `labels`."""
         self.X, self.rows, self.order, self.n_threads = X, as_bytes(X), order, n_threads
         self.labels = per_row(len(X), np.int32, np.zeros)
 

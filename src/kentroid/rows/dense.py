@@ -1,48 +1,62 @@
 """A dense block of rows. It picks the method from the shape; all methods give the same labels."""
 
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from kentroid.kernels.exact import as_bytes, labelled_distances
+from kentroid.kernels.arena import new_table, new_vector
+from kentroid.kernels.cluster_stats import LANES, sum_clusters
+from kentroid.kernels.exact import RowBytes, as_bytes, labelled_distances
 from kentroid.kernels.grid import MOST_FEATURES
+from kentroid.kernels.jit import portable
 from kentroid.kernels.lanes import Rescaling
 from kentroid.rows.assigner import Assigner
 from kentroid.rows.buffers import NO_WEIGHTS, copy_into, per_row
 from kentroid.rows.distances import all_distances
-from kentroid.rows.host import HostRows
+from kentroid.rows.host import HostAssignment, HostRows
 from kentroid.rows.narrow import NarrowAssigner, row_cost
-from kentroid.rows.protocol import ClusterStats
+from kentroid.rows.objective import Objective
+from kentroid.rows.protocol import Assignment, ClusterStats, Seeding
 from kentroid.rows.quantized import QuantizedRows
 from kentroid.rows.rescaling import refuse_unusable, rescaling_of
 from kentroid.rows.running_sums import RunningSums
 from kentroid.rows.seeding import DenseSeeding
+from kentroid.rows.sphere import unit_rows, without_zero_rows
 from kentroid.rows.wide import WideAssigner
+
+# Where one method overtakes another, from timing each on the shapes that `benchmarks/lloyd.py --shapes` draws.
+# A pair is for a whole fit, and for one assignment.
+_MOST_DIRECT_WORK = 20_000, 250_000  # Rows × clusters × (features + 16)
+_LEAST_SORTED_PAIRS = 300_000  # Rows × clusters
+_MOST_NARROW_FEATURES = 512, 128
+_LEAST_WIDE_WORK = 120_000  # Nanoseconds of brute force. From 32 features up, a whole fit repays a third of it.
 
 
 def choose_method(n: int, d: int, k: int, *, once: bool) -> str:
     """Whichever method should be fastest for a whole fit, or for one assignment."""
-    if n * k * (d + 16) < (250_000 if once else 20_000) or (once and n < 8):
+    if n * k * (d + 16) < _MOST_DIRECT_WORK[once] or (once and n < 8):
         return "direct"
     brute_force = row_cost(d, k)
-    if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > 300_000 and brute_force > (14 if once else 1.1 + d / 8):
+    sorting_cost = 14 if once else 1.1 + d / 8
+    if d <= MOST_FEATURES and n >= 16 * 4**d and n * k > _LEAST_SORTED_PAIRS and brute_force > sorting_cost:
         return "sorted"
-    if d < 4 or (d < 128 and brute_force < (45 - d / 4 if once else 9) + d / 16):
+    quantizing_cost = (45 - d / 4 if once else 9) + d / 16
+    if d < 4 or (d < 128 and brute_force < quantizing_cost):
         return "narrow"
-    # On a small job, coding the centres would take longer than it saves.
-    most_features, most_work = (128, 120_000) if once else (512, 120_000 if d < 32 else 40_000)
-    return "narrow" if d < most_features and n * brute_force < most_work else "wide"
+    # On a small job, quantizing the centres would take longer than it saves.
+    least_work = _LEAST_WIDE_WORK if once or d < 32 else _LEAST_WIDE_WORK / 3
+    return "narrow" if d < _MOST_NARROW_FEATURES[once] and n * brute_force < least_work else "wide"
 
 
 class DenseRows(HostRows):
     """`X` is C-ordered, aligned, and float32 or float64. Its values are checked as they are first read."""
 
-    def __init__(self, X: np.ndarray, weights: np.ndarray | None, n_threads: int) -> None:
-        super().__init__(X, weights, n_threads)
-        self._rows = as_bytes(X)
-        self._method = ""
-        self._assigner: Assigner
-        self._sums: RunningSums | None = None
+    takes_float32_centers = True
+
+    @cached_property
+    def cells(self) -> RowBytes:
+        return as_bytes(self.X)
 
     @cached_property
     def _rescaling(self) -> Rescaling:
@@ -50,39 +64,23 @@ class DenseRows(HostRows):
 
     @cached_property
     def _quantized(self) -> QuantizedRows:
+        """Seeding and the assignment that follows it share these."""
         return QuantizedRows(self.X, self._rescaling, self.n_threads, keep=True)
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        if self._sums is None or len(centers) != len(self.centers):
-            self._sums = self._prepare(len(centers))
-        # An interrupted call leaves the state half updated, so the next call must start afresh.
-        sums, self._sums, self.centers = self._sums, None, np.array(centers, np.float64, order="C")
-        self._assigner.update(self.centers)
-        stats = sums.stats(self._assigner.labels, self.centers)
-        self._sums = sums
-        return stats
+    def assignment(self) -> Assignment:
+        return DenseAssignment(self)
 
-    def _prepare(self, k: int) -> RunningSums:
-        method = choose_method(self.n_rows, self.n_features, k, once=False)
-        # Rows in lanes serve any k, and sorted ones serve it best.
-        if method == "wide" or self._method not in (method, "sorted"):
-            if method != "wide":
-                self.__dict__.pop("_quantized", None)
-            self._method = ""  # Until the assigner is whole.
-            self._assigner, self._method = self._new_assigner(method, k, keep=True), method
-        order, weights = self._assigner.order, self.weights
-        if weights is not None and order is not None:
-            weights = weights.take(order, out=per_row(self.n_rows, np.float64), mode="clip")
-        return RunningSums(self._assigner.rows, weights, self.n_rows, k, self.n_threads)
+    def seeding(self) -> Seeding:
+        return DenseSeeding(self._quantized, self.weights)
 
-    def stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
-        from kentroid.kernels.cluster_stats import add_rows  # A plain fit does not wait for it to compile.
+    def at_unit_length(self, objective: Objective) -> Self:
+        X, lengths = unit_rows(self.X, self.n_threads)
+        return type(self)(X, without_zero_rows(self.weights, lengths), self.n_threads, objective)
 
-        offsets, totals = np.zeros(centers.shape), np.zeros((2, len(centers)))
-        add_rows(self._rows, labels, NO_WEIGHTS if self.weights is None else self.weights, centers, offsets, totals)
-        return ClusterStats(offsets, totals[0], totals[1], self.n_rows)
-
-    def _new_assigner(self, method: str, k: int, *, keep: bool) -> Assigner:
+    def assigner(self, method: str, k: int, *, keep: bool) -> Assigner:
+        """With `keep`, it prepares for many assignments."""
+        if keep and method != "wide":
+            self.__dict__.pop("_quantized", None)  # Frees what seeding left.
         if method == "direct":
             return Assigner(self.X, self.n_threads)
         if method == "wide":
@@ -90,25 +88,15 @@ class DenseRows(HostRows):
             return WideAssigner(quantized, k, keep=keep)
         return NarrowAssigner(self.X, self._rescaling, self.n_threads, sort=method == "sorted", keep=keep)
 
-    def renumber(self, order: np.ndarray) -> None:
-        if self._sums is not None:
-            self.centers = self.centers[order]
-            self._assigner.renumber(order)
-            self._sums.renumber(order)
-
-    def labels(self) -> np.ndarray:
-        labels = self._assigner.labels_by_row()
-        if labels is self._assigner.labels:  # The next assignment would change them.
-            labels = copy_into(np.empty(self.n_rows, np.int32), labels, self.n_threads)
-        return labels
-
     def predict(self, centers: np.ndarray) -> np.ndarray:
-        """This shard takes float32 centres too."""
         method = choose_method(self.n_rows, self.n_features, len(centers), once=True)
-        assigner = self._new_assigner(method, len(centers), keep=False)
+        assigner = self.assigner(method, len(centers), keep=False)
         as_they_are = method == "direct" and centers.dtype == np.float32 and centers.flags.aligned
         assigner.update(np.ascontiguousarray(centers) if as_they_are else np.array(centers, np.float64, order="C"))
         return assigner.labels_by_row()
+
+    def cluster_stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
+        return dense_cluster_stats(self, NO_WEIGHTS if self.weights is None else self.weights, labels, centers, 0)
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         rows = self.X[indices].astype(np.float64, copy=False)
@@ -117,11 +105,65 @@ class DenseRows(HostRows):
 
     def squared_distances(self, first: int, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
         distances = np.empty(len(labels))
-        labelled_distances(self._rows, first, labels, centers, distances)
+        labelled_distances(self.cells, first, labels, centers, distances)
         return distances
-
-    def seeding(self) -> DenseSeeding:
-        return DenseSeeding(self._quantized, self.weights)
 
     def transform(self, centers: np.ndarray) -> np.ndarray:
         return all_distances(self.X, centers, self.n_threads)
+
+
+class DenseAssignment(HostAssignment):
+    """An assigner that suits the number of centres, and running sums."""
+
+    rows: DenseRows
+
+    def __init__(self, rows: DenseRows) -> None:
+        super().__init__(rows)
+        self._method, self._k = "", 0
+        self._assigner: Assigner
+        self._sums: RunningSums
+
+    def _assign(self) -> ClusterStats:
+        centers = np.array(self.centers, np.float64, order="C")  # The kernels trust their types.
+        # An interrupted call leaves the state half updated, so the next call must start afresh.
+        prepared_k, self._k = self._k, 0
+        if prepared_k != len(centers):
+            self._prepare(len(centers))
+        self._assigner.update(centers)
+        stats = self._sums.stats(self._assigner.labels, centers)
+        self._k = len(centers)
+        return stats
+
+    def _prepare(self, k: int) -> None:
+        rows = self.rows
+        method = choose_method(rows.n_rows, rows.n_features, k, once=False)
+        # Rows in lanes serve any k, and sorted ones serve it best.
+        if method == "wide" or self._method not in (method, "sorted"):
+            self._method = ""  # Until the assigner is whole.
+            self._assigner = rows.assigner(method, k, keep=True)
+            self._method = method
+        order, weights = self._assigner.order, rows.weights
+        if weights is not None and order is not None:
+            weights = weights.take(order, out=per_row(rows.n_rows, np.float64), mode="clip")
+        self._sums = RunningSums(self._assigner.rows, weights, rows.n_rows, k, rows.n_threads)
+
+    def _renumber(self, order: np.ndarray) -> None:
+        self._assigner.renumber(order)
+        self._sums.renumber(order)
+
+    def _labels(self) -> np.ndarray:
+        labels = self._assigner.labels_by_row()
+        if labels is self._assigner.labels:  # The next assignment would change them.
+            labels = copy_into(np.empty(len(labels), np.int32), labels, self.rows.n_threads)
+        return labels
+
+
+@portable
+def dense_cluster_stats(
+    rows: Any, weights: np.ndarray, labels: np.ndarray, centers: np.ndarray, changed: int
+) -> ClusterStats:
+    k, d = centers.shape
+    stats = ClusterStats(new_table(rows, k, d), new_vector(rows, k), new_vector(rows, k), changed)
+    scratch = new_vector(rows, 2 * k * (d + 2 * LANES))
+    sum_clusters(rows.cells, labels, weights, centers, scratch, stats.offsets, stats.weights, stats.errors)
+    return stats

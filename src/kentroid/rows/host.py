@@ -1,18 +1,20 @@
-"""What all shards in this process's memory do alike: choose rows by distance or by chance."""
+"""What all rows in the CPU's memory do alike: choose some of them by distance or by chance."""
 
-from abc import ABC, abstractmethod
-from typing import Any, Self
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from kentroid.kernels.randomness import keep_by_chance
 from kentroid.kernels.threads import run_tasks, threads_worth
-from kentroid.rows.protocol import ClusterStats, Picks
+from kentroid.rows.buffers import NO_WEIGHTS
+from kentroid.rows.objective import EUCLIDEAN, Objective
+from kentroid.rows.protocol import Assignment, ClusterStats, MemoryRows, Picks, Sample
 
+T = TypeVar("T")
+ByPart = Callable[[slice], np.ndarray]  # A number for each row of a part.
 _PART = 1 << 16  # Rows handled at once. It is fixed, so that no result depends on the thread count.
-
-
-def part_length(n_features: int) -> int:
-    return min(_PART, max(256, _PART * 64 // n_features))
 
 
 def count_changes(changed: np.ndarray, weights: np.ndarray | None) -> int:
@@ -20,41 +22,21 @@ def count_changes(changed: np.ndarray, weights: np.ndarray | None) -> int:
     return int(np.count_nonzero(changed if weights is None else changed & (weights > 0)))
 
 
-def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the `count` highest priorities above -inf, highest first."""
-    least = np.partition(priorities, -count)[-count] if count < len(priorities) else -np.inf
-    positions = np.flatnonzero((priorities >= least) & (priorities > -np.inf))
-    return positions[np.argsort(-priorities[positions], kind="stable")[:count]]
-
-
-class HostRows(ABC):
-    centers: np.ndarray  # Of the last assignment.
-    source_rows: Any
-    spherical = False
-
-    def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int) -> None:
-        self.X, self.weights, self.n_threads = X, weights, n_threads
+class HostRows(MemoryRows):
+    def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int, objective: Objective = EUCLIDEAN) -> None:
+        self.X, self.weights, self.n_threads, self.objective = X, weights, n_threads, objective
         self.n_rows, self.n_features = X.shape
-        self.dtype: np.dtype = X.dtype
-
-    @abstractmethod
-    def labels(self) -> np.ndarray: ...
-
-    @abstractmethod
-    def predict(self, centers: np.ndarray) -> np.ndarray: ...
-
-    @abstractmethod
-    def take(self, indices: np.ndarray) -> np.ndarray: ...
+        self.dtype = X.dtype
 
     @abstractmethod
     def squared_distances(self, first: int, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
         """From the rows that begin at `first` to the centres that `labels` names."""
 
     @abstractmethod
-    def stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
-        """The clusters that any labels make, without touching what `assign` remembers."""
+    def cluster_stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
+        """The clusters that any labels make."""
 
-    def in_memory(self) -> Self:
+    def on_host(self) -> Self:
         return self
 
     def total_weight(self) -> float:
@@ -62,21 +44,13 @@ class HostRows(ABC):
 
     def nearest(self, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         labels, distances = self.predict(centers), np.empty(self.n_rows)
-        self._each_part(lambda part: np.copyto(distances[part], self._distances(part, labels, centers)))
+        measure = self.distances_by_part(labels, centers)
+        self._each_part(lambda part: np.copyto(distances[part], measure(part)))
         return labels, distances
 
     def sse(self, centers: np.ndarray) -> float:
-        labels = self.predict(centers)
-        return float(sum(self._each_part(lambda p: (self._distances(p, labels, centers) * self._weights(p)).sum())))
-
-    def farthest(self, count: int) -> Picks:
-        labels = self.labels()
-
-        def distances(part: slice) -> np.ndarray:
-            return np.where(self._weights(part) > 0, self._distances(part, labels, self.centers), -np.inf)
-
-        indices, priorities = self._top(distances, count)
-        return self._picks(indices, priorities, labels[indices])
+        measure = self.distances_by_part(self.predict(centers), centers)
+        return float(sum(self._each_part(lambda part: (measure(part) * self.weights_of(part)).sum())))
 
     def draw(self, count: int, seed: int) -> Picks:
         # Each row waits an exponential time at the rate of its weight, and the first to arrive are drawn.
@@ -89,34 +63,36 @@ class HostRows(ABC):
             def arrivals(part: slice) -> np.ndarray:
                 waits = np.random.default_rng(seed + part.start).standard_exponential(part.stop - part.start)
                 with np.errstate(divide="ignore", over="ignore"):
-                    return -waits / self._weights(part)
+                    return -waits / self.weights_of(part)
 
-            indices, priorities = self._top(arrivals, count)
-        return self._picks(indices, priorities, np.zeros(len(indices), np.int32))
+            indices, priorities = self.highest(arrivals, count)
+        return self.picks(indices, priorities, np.zeros(len(indices), np.int32))
 
-    def sample(self, base: float, per_error: float, seed: int) -> Self:
-        labels = self.labels() if per_error else None
-
-        def choose(part: slice) -> tuple[np.ndarray, np.ndarray]:
-            size = part.stop - part.start
-            rates = base if labels is None else base + per_error * self._distances(part, labels, self.centers)
-            weights = np.ones(size) if self.weights is None else self.weights[part]
-            chances = rates * weights
-            # The seed is a place in one stream, so rows draw the same numbers however they are split into blocks.
-            uniforms = np.random.Generator(np.random.PCG64(0).advance(seed + part.start)).random(size)
-            kept = np.flatnonzero(uniforms < chances)
-            return kept + part.start, weights[kept] / np.minimum(chances[kept], 1)
-
-        indices, weights = map(np.concatenate, zip(*self._each_part(choose), strict=True))
+    def sample(self, rate: float, seed: int) -> Self:
+        indices, weights, _ = self.keep_by_chance(lambda part: np.zeros(part.stop - part.start), rate, 0, seed)
         return self.subset(indices, weights)
 
-    def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> Self:
-        """These rows with these weights, as a shard of their own."""
-        shard = type(self)(self.X[indices], weights, self.n_threads)
-        shard.spherical, shard.source_rows = self.spherical, indices
-        return shard
+    def subset(self, indices: Any, weights: np.ndarray | None) -> Self:
+        subset = type(self)(self.X[indices], weights, self.n_threads, self.objective)
+        subset.source_rows = indices
+        return subset
 
-    def _top(self, priorities_of: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def keep_by_chance(self, distances_of: ByPart, base: float, per_error: float, seed: int) -> list[np.ndarray]:
+        """The numbers, new weights and distances of the rows that `Assignment.sample` keeps."""
+
+        def choose(part: slice) -> tuple[np.ndarray, ...]:
+            distances = distances_of(part)
+            weights = NO_WEIGHTS if self.weights is None else self.weights[part]
+            kept, new_weights = np.empty(len(distances), np.int64), np.empty(len(distances))
+            # The seed is a place in one stream, so rows draw the same numbers however they are split into blocks.
+            count = keep_by_chance(seed + part.start, base, per_error, distances, weights, kept, new_weights)
+            return kept[:count] + part.start, new_weights[:count].copy(), distances[kept[:count]]
+
+        return [np.concatenate(field) for field in zip(*self._each_part(choose), strict=True)]
+
+    def highest(self, priorities_of: ByPart, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `count` rows with the highest priorities above -inf, and those priorities."""
+
         def best(part: slice) -> tuple[np.ndarray, np.ndarray]:
             priorities = priorities_of(part)
             positions = _highest(priorities, count)
@@ -126,18 +102,65 @@ class HostRows(ABC):
         positions = _highest(priorities, count)
         return indices[positions], priorities[positions]
 
-    def _picks(self, indices: np.ndarray, priorities: np.ndarray, labels: np.ndarray) -> Picks:
+    def picks(self, indices: np.ndarray, priorities: np.ndarray, labels: np.ndarray) -> Picks:
         weights = np.ones(len(indices)) if self.weights is None else self.weights[indices]
         return Picks(priorities, self.take(indices), weights, labels)
 
-    def _weights(self, part: slice) -> Any:
+    def weights_of(self, part: slice) -> Any:
         return 1.0 if self.weights is None else self.weights[part]
 
-    def _distances(self, part: slice, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
-        return self.squared_distances(part.start, labels[part], centers)
+    def distances_by_part(self, labels: np.ndarray, centers: np.ndarray) -> ByPart:
+        return lambda part: self.squared_distances(part.start, labels[part], centers)
 
-    def _each_part(self, task: Any) -> list[Any]:
-        length = part_length(self.n_features)
+    def _each_part(self, task: Callable[[slice], T]) -> list[T]:
+        length = min(_PART, max(256, _PART * 64 // self.n_features))
         parts = [slice(start, min(start + length, self.n_rows)) for start in range(0, self.n_rows or 1, length)]
         threads = threads_worth(self.n_rows * (4 + self.n_features / 4), self.n_threads)
         return run_tasks(lambda index: task(parts[index]), len(parts), threads)
+
+
+class HostAssignment(Assignment):
+    rows: HostRows
+
+    def _farthest(self, count: int) -> Picks:
+        rows, labels = self.rows, self._labels()
+        measure = rows.distances_by_part(labels, self.centers)
+        indices, distances = rows.highest(lambda p: np.where(rows.weights_of(p) > 0, measure(p), -np.inf), count)
+        return rows.picks(indices, distances, labels[indices])
+
+    def _sample(self, base: float, per_error: float, seed: int) -> Sample:
+        rows, labels = self.rows, self._labels()
+        measure = rows.distances_by_part(labels, self.centers)
+        indices, weights, distances = rows.keep_by_chance(measure, base, per_error, seed)
+        return Sample(rows.subset(indices, weights), labels[indices], distances)
+
+
+class PlainAssignment(HostAssignment):
+    """Keeps only the labels, and sums the clusters anew each time."""
+
+    def __init__(self, rows: HostRows) -> None:
+        super().__init__(rows)
+        self._last_labels = np.full(rows.n_rows, -1, np.int32)
+
+    def _label(self) -> np.ndarray:
+        """A new array of labels for `centers`."""
+        return self.rows.predict(self.centers)
+
+    def _assign(self) -> ClusterStats:
+        labels = self._label()
+        changed = count_changes(labels != self._last_labels, self.rows.weights)
+        self._last_labels = labels
+        return self.rows.cluster_stats(labels, self.centers)._replace(changed=changed)
+
+    def _renumber(self, order: np.ndarray) -> None:
+        self._last_labels = np.argsort(order).astype(np.int32)[self._last_labels]
+
+    def _labels(self) -> np.ndarray:
+        return self._last_labels.copy()
+
+
+def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` highest priorities above -inf, highest first."""
+    least = np.partition(priorities, -count)[-count] if count < len(priorities) else -np.inf
+    positions = np.flatnonzero((priorities >= least) & (priorities > -np.inf))
+    return positions[np.argsort(-priorities[positions], kind="stable")[:count]]

@@ -1,33 +1,30 @@
-"""Rows whose assignment keeps each cluster's size within limits, at the least SSE that allows."""
-
-from typing import Any
+"""An assignment that keeps each cluster's size within limits, at the least SSE that allows."""
 
 import numpy as np
 
 from kentroid.kernels.exact import STEP, as_bytes
 from kentroid.kernels.threads import run_ranges
 from kentroid.kernels.transport import Market, Offers, Search, list_moves, pass_on, rank_clusters
-from kentroid.rows.host import HostRows, count_changes
-from kentroid.rows.protocol import ClusterStats, Seeding
+from kentroid.rows.host import HostRows, PlainAssignment
 
 _CHUNK_CELLS = 1 << 21
 _MOST_OFFERED_CELLS = 1 << 25
 _ROWS_PER_CALL = 20_000  # Ctrl-C waits for the kernel.
 
 
-class LimitedShard(HostRows):
+class LimitedAssignment(PlainAssignment):
     """Prices carry over from one assignment to the next, so only the rows near a boundary reach the solver."""
 
-    def __init__(self, rows: Any, k: int, least: int, most: int) -> None:
-        super().__init__(rows.X, rows.weights, rows.n_threads)
-        self._rows, self.spherical, self._labels = rows, rows.spherical, np.full(self.n_rows, -1, np.int32)
+    def __init__(self, rows: HostRows, k: int, least: int, most: int) -> None:
+        super().__init__(rows)
         self._market = Market(np.zeros(k + 1), np.zeros(k + 1, np.int64), np.zeros(k, np.int64), least, most)
         self._search = Search(np.full(k + 1, np.inf), np.empty(k + 1, np.int32), np.empty(k + 1, np.int32))
         # Rows without weight count toward sizes. A trace of weight sends them to near centres too.
-        weights = np.ones(self.n_rows) if rows.weights is None else rows.weights / rows.weights.max()
+        weights = np.ones(self.rows.n_rows) if rows.weights is None else rows.weights / rows.weights.max()
         self._cost_weights = np.where(weights > 0, weights, weights[weights > 0].min() * 1e-6)
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
+    def _label(self) -> np.ndarray:
+        centers = self.centers
         labels, margins = self._rank(centers)
         self._open_market(np.bincount(labels, minlength=len(centers)))
         market, count, reach = self._market, 0, 0.0
@@ -41,24 +38,22 @@ class LimitedShard(HostRows):
             moved = self._trade(centers, labels, np.flatnonzero(margins <= reach), reach or np.inf)
             reach *= 1 if moved > excess / 4 else 3
         market.prices[:] -= market.prices[:-1].min() if market.least == market.most else market.prices[-1]
-        changed = labels != self._labels
-        self._labels, self.centers = labels, centers
-        return self.stats(labels, centers)._replace(changed=count_changes(changed, self.weights))
+        return labels
 
     def _rank(self, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cheapest cluster at today's prices, and how much more its second costs."""
-        k, labels, margins = len(centers), np.empty(self.n_rows, np.int32), np.empty(self.n_rows)
+        k, labels, margins = len(centers), np.empty(self.rows.n_rows, np.int32), np.empty(self.rows.n_rows)
         prices, length = np.r_[self._market.prices[:k], np.full(STEP, np.inf)], max(1, _CHUNK_CELLS // k)
 
         def rank_chunk(rows: slice) -> None:
-            table, weights = as_bytes(self._rows.subset(rows, None).transform(centers)), self._cost_weights[rows]
+            table, weights = as_bytes(self.rows.subset(rows, None).transform(centers)), self._cost_weights[rows]
 
             def rank(a: int, b: int) -> None:
                 rank_clusters(table, a, weights[a:b], prices, labels[rows][a:b], margins[rows][a:b])
 
-            run_ranges(rank, len(weights), 3 + k / 4, self.n_threads)
+            run_ranges(rank, len(weights), 3 + k / 4, self.rows.n_threads)
 
-        for first in range(0, self.n_rows, length):
+        for first in range(0, self.rows.n_rows, length):
             rank_chunk(slice(first, first + length))
         if k > 1 and not np.isfinite(margins).all():
             raise ValueError("The distances are too large to compare. Rescale the data.")
@@ -69,12 +64,12 @@ class LimitedShard(HostRows):
         prices, excess, quotas, least, most = self._market
         free = (quotas < least) | (prices[:-1] == prices[-1]) | ((quotas > least) & (quotas < most))
         quotas[free] = np.clip(sizes[free], least, most)
-        excess[:-1], excess[-1] = sizes - quotas, quotas.sum() - self.n_rows
+        excess[:-1], excess[-1] = sizes - quotas, quotas.sum() - self.rows.n_rows
 
     def _trade(self, centers: np.ndarray, labels: np.ndarray, rows: np.ndarray, reach: float) -> int:
         """Move these rows while no price rises by over `reach`, which no other row can notice. Returns how many."""
         market, k = self._market, len(centers)
-        costs = np.square(self._rows.subset(rows, None).transform(centers), dtype=np.float64)
+        costs = np.square(self.rows.subset(rows, None).transform(centers), dtype=np.float64)
         costs *= self._cost_weights[rows, None]
         prices, homes = market.prices[:k].copy(), labels[rows]
         limits = costs[np.arange(len(rows)), homes] + prices[homes] + reach
@@ -91,31 +86,7 @@ class LimitedShard(HostRows):
         labels[rows] = homes
         return moved
 
-    def renumber(self, order: np.ndarray) -> None:
+    def _renumber(self, order: np.ndarray) -> None:
         prices, _, quotas, _, _ = self._market
-        prices[:-1], quotas[:], self.centers = prices[order], quotas[order], self.centers[order]
-        self._labels = np.argsort(order).astype(np.int32)[self._labels]
-
-    def labels(self) -> np.ndarray:
-        return self._labels.copy()
-
-    def stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
-        return self._rows.stats(labels, centers)
-
-    def predict(self, centers: np.ndarray) -> np.ndarray:
-        return self._rows.predict(centers)
-
-    def transform(self, centers: np.ndarray) -> np.ndarray:
-        return self._rows.transform(centers)
-
-    def take(self, indices: np.ndarray) -> np.ndarray:
-        return self._rows.take(indices)
-
-    def subset(self, indices: Any, weights: np.ndarray | None) -> Any:
-        return self._rows.subset(indices, weights)
-
-    def seeding(self) -> Seeding:
-        return self._rows.seeding()
-
-    def squared_distances(self, first: int, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
-        return self._rows.squared_distances(first, labels, centers)
+        prices[:-1], quotas[:] = prices[order], quotas[order]
+        super()._renumber(order)

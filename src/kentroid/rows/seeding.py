@@ -3,7 +3,8 @@
 import numpy as np
 
 from kentroid.kernels.error_bounds import WORST
-from kentroid.kernels.seeding import BLOCK, Potentials, draw_rows, update_gains
+from kentroid.kernels.randomness import draw_rows
+from kentroid.kernels.seeding import BLOCK, Potentials, update_gains
 from kentroid.kernels.team import run_shared
 from kentroid.kernels.tile import PANEL
 from kentroid.rows.buffers import NO_WEIGHTS
@@ -27,10 +28,12 @@ class DenseSeeding:
         totals = np.add.reduceat(weights if len(weights) else closest, np.arange(0, n, BLOCK))
         self._state = Potentials(closest, weights, totals, np.empty(n, np.int32), gains, part)
         self._n_seeds = 0
+        self._gains: list[float] = []  # Summed over the parts when they are first asked for.
 
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
-        indices = np.empty(len(uniforms), np.int32)
-        draw_rows(self._state, self._state.block_totals.cumsum(), uniforms, indices)
+        indices = np.empty(len(uniforms), np.int64)
+        state = self._state
+        draw_rows(state.closest, state.weights, state.block_totals.cumsum(), BLOCK, uniforms, indices)
         return indices
 
     def distances(self, indices: np.ndarray) -> np.ndarray:
@@ -52,8 +55,9 @@ class DenseSeeding:
             packed.load(self._candidates)
         self._update(-1, 1.0)
 
-    def gains(self) -> np.ndarray:
-        return np.add.reduce(self._state.gains)
+    def gain(self, slot: int) -> float:
+        self._gains = self._gains or np.add.reduce(self._state.gains).tolist()
+        return self._gains[slot]
 
     def accept(self, slot: int) -> None:
         self._n_seeds += 1
@@ -61,6 +65,7 @@ class DenseSeeding:
 
     def _update(self, slot: int, share_of_rows: float) -> None:
         quantized, packed, state = self._quantized, self._packed, self._state
+        self._gains = []
         cost = state.part * (0.1 + share_of_rows * (3 + quantized.depth / 4))
         for first, count, codes in quantized.pieces(_ROW_BYTES, state.part):
             run_shared(

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from kentroid.kernels.sparse import CENTER_MEASURES, Csr, labelled_distances, measure_centers, measure_rows, stats_rows
+from kentroid.kernels.sparse import CENTER_MEASURES, Csr, labelled_distances, measure_centers, measure_rows, sum_cluster
 from kentroid.kernels.sparse_panels import PANEL, fill_panel, label_rows, panel_distances, sum_gains
 from kentroid.kernels.threads import run_ranges, run_tasks, threads_worth
 from kentroid.rows.buffers import NO_WEIGHTS, aligned_zeros
-from kentroid.rows.host import HostRows, count_changes
-from kentroid.rows.protocol import ClusterStats
+from kentroid.rows.host import HostRows, PlainAssignment
+from kentroid.rows.objective import EUCLIDEAN, Objective
+from kentroid.rows.protocol import Assignment, ClusterStats
 from kentroid.rows.rescaling import LIMIT, refuse_unusable
 from kentroid.rows.sphere import divisors, without_zero_rows
 
@@ -28,9 +29,8 @@ def _read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
 class SparseRows(HostRows):
     """`X` is a well-formed CSR array of float32 or float64."""
 
-    def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int) -> None:
-        super().__init__(X, weights, n_threads)
-        self._labels = np.empty(0, np.int32)
+    def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int, objective: Objective = EUCLIDEAN) -> None:
+        super().__init__(X, weights, n_threads, objective)
         self._measured: tuple[np.ndarray | None, np.ndarray] = None, np.empty((0, CENTER_MEASURES))
         self._row_size = 4 + X.nnz / max(1, self.n_rows)
         if self._read(X):
@@ -54,26 +54,25 @@ class SparseRows(HostRows):
 
         return any(run_ranges(measure, self.n_rows, self._row_size, self.n_threads))
 
-    def on_sphere(self) -> "SparseRows":
-        """The same rows at length 1."""
+    @property
+    def n_values(self) -> int:
+        return self.X.nnz
+
+    def assignment(self) -> Assignment:
+        return PlainAssignment(self)
+
+    def at_unit_length(self, objective: Objective) -> "SparseRows":
         X, lengths, counts = self.X, np.sqrt(self._row_squares), np.diff(self.X.indptr)
         if len(short := np.flatnonzero((lengths < 1 / LIMIT) & (counts > 0))):
             tiny = X[short]  # Their squares vanish.
             lengths[short] = np.hypot.reduceat(np.abs(tiny.data), tiny.indptr[:-1], dtype=np.float64)
-        scales, weights, shard = divisors(lengths, self.dtype), without_zero_rows(self.weights, lengths), self
+        scales = divisors(lengths, self.dtype)
         if (scales != 1).any():
             values = np.divide(X.data, np.repeat(scales, counts), out=np.empty_like(X.data))
-            shard = SparseRows(csr_array((values, X.indices, X.indptr), X.shape), weights, self.n_threads)
-        shard.weights, shard.spherical = weights, True
-        return shard
+            X = csr_array((values, X.indices, X.indptr), X.shape)
+        return SparseRows(X, without_zero_rows(self.weights, lengths), self.n_threads, objective)
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        labels = self.predict(centers)
-        moved = labels != self._labels if len(self._labels) and len(centers) == len(self.centers) else labels >= 0
-        self._labels, self.centers = labels, centers
-        return self.stats(labels, centers)._replace(changed=count_changes(moved, self.weights))
-
-    def stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
+    def cluster_stats(self, labels: np.ndarray, centers: np.ndarray) -> ClusterStats:
         (k, d), squares = centers.shape, self._squares(centers)
         members = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")  # Small integers sort by radix.
         sizes = np.bincount(labels, minlength=k)
@@ -81,25 +80,18 @@ class SparseRows(HostRows):
         offsets, totals = np.empty((k, d)), np.empty((2, k))
         weights, spare = NO_WEIGHTS if self.weights is None else self.weights, list[np.ndarray]()
 
-        def sum_cluster(task: int) -> None:
+        def sum_one(task: int) -> None:
             j = largest_first[task]
             try:
                 sums = spare.pop()
             except IndexError:
                 sums = np.zeros((d, 2))
             mine = members[ends[j] - sizes[j] : ends[j]]
-            totals[:, j] = stats_rows(self._rows, mine, weights, centers[j], squares[j], sums, offsets[j])
+            totals[:, j] = sum_cluster(self._rows, mine, weights, centers[j], squares[j], sums, offsets[j])
             spare.append(sums)
 
-        run_tasks(sum_cluster, k, threads_worth(self.n_rows * self._row_size + k * d, self.n_threads))
-        return ClusterStats(offsets, totals[0], totals[1], self.n_rows)
-
-    def renumber(self, order: np.ndarray) -> None:
-        if len(self._labels):
-            self._labels, self.centers = np.argsort(order).astype(np.int32)[self._labels], self.centers[order]
-
-    def labels(self) -> np.ndarray:
-        return self._labels.copy()
+        run_tasks(sum_one, k, threads_worth(self.n_rows * self._row_size + k * d, self.n_threads))
+        return ClusterStats(offsets, totals[0], totals[1], 0)
 
     def predict(self, centers: np.ndarray) -> np.ndarray:
         k, squares, scale = len(centers), self._squares(centers, fresh=True), self._scale
@@ -178,9 +170,10 @@ class SparseSeeding:
 
     pool_size = PANEL
 
-    def __init__(self, shard: SparseRows) -> None:
-        self._shard, self._closest, self._seeded = shard, np.ones(shard.n_rows), False
-        self._weights = np.ones(shard.n_rows) if shard.weights is None else shard.weights
+    def __init__(self, rows: SparseRows) -> None:
+        self._rows, self._closest, self._seeded = rows, np.ones(rows.n_rows), False
+        self._weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+        self._gains: np.ndarray | None = None
 
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
         ends = np.cumsum(self._weights * self._closest)
@@ -190,14 +183,16 @@ class SparseSeeding:
         return self._closest[indices]
 
     def offer(self, indices: np.ndarray) -> None:
-        self._table = np.empty((self._shard.n_rows, len(indices)))
-        self._shard.to_panel(self._shard.take(indices), self._table.__setitem__)
+        self._gains = None
+        self._table = np.empty((self._rows.n_rows, len(indices)))
+        self._rows.to_panel(self._rows.take(indices), self._table.__setitem__)
 
-    def gains(self) -> np.ndarray:
-        gains = np.empty(self._table.shape[1])
-        sum_gains(self._table, self._closest, self._weights, gains)
-        return gains
+    def gain(self, slot: int) -> float:
+        if self._gains is None:
+            self._gains = np.empty(self._table.shape[1])
+            sum_gains(self._table, self._closest, self._weights, self._gains)
+        return self._gains[slot]
 
     def accept(self, slot: int) -> None:
         self._closest = np.minimum(self._table[:, slot], self._closest if self._seeded else np.inf)
-        self._seeded = True
+        self._seeded, self._gains = True, None

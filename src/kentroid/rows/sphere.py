@@ -1,4 +1,4 @@
-"""The cosine metric: rows and centres of length 1, among which the nearest is the one at the smallest angle."""
+"""Scales rows to length 1."""
 
 from typing import Any
 

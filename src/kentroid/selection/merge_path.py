@@ -3,38 +3,34 @@
 Coming down from too many centres misses far fewer small clusters than adding centres does, and needs one seeding.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from kentroid.algorithms.descent import descend
 from kentroid.algorithms.lloyd import Clustering
-from kentroid.algorithms.seeding import plusplus
-from kentroid.algorithms.split_merge import shrunk
-from kentroid.rows.protocol import MemoryRows
+from kentroid.algorithms.solver import Plan, solve
+from kentroid.kernels.randomness import Stream
+from kentroid.rows.protocol import Assignment
 
 Fits = dict[int, Clustering]
-Settle = Callable[[np.ndarray], Clustering]  # From starting centres to a fit, to which the data is left assigned.
-_FIRST_ITERATIONS = 3
+_FIRST = Plan(max_iter=3, rough_iter=3)  # For half as many centres again as the largest k.
 
 
-def merge_path(
-    data: MemoryRows, ks: Iterable[int], settle: Settle, rng: np.random.Generator
-) -> Iterator[tuple[int, Clustering]]:
-    """A fit for each k, the largest first."""
+def merge_path(data: Assignment, ks: Iterable[int], plan: Plan, stream: Stream) -> Iterator[tuple[int, Clustering]]:
+    """A fit for each k, the largest first. The rows must be in memory."""
     falling = sorted(ks, reverse=True)
-    seeds = plusplus(data, max(falling[0], min(falling[0] * 3 // 2, data.n_rows)), rng)
-    current = descend(data, seeds, _FIRST_ITERATIONS)
+    n_seeds = max(falling[0], min(falling[0] * 3 // 2, data.rows.n_rows))
+    current = solve(data, n_seeds, None, _FIRST, stream)
     for k in falling:
-        current = settle(shrunk(data, current, k) if k < len(current.centers) else current.centers)
+        current = solve(data, k, current.centers, plan, stream, weights=current.stats.weights)
         yield k, current
 
 
-def make_falling(data: MemoryRows, fits: Fits, settle: Settle) -> None:
+def make_falling(data: Assignment, fits: Fits, plan: Plan, stream: Stream) -> None:
     """Replace each fit that is worse than one with fewer clusters by that one, with centres added."""
     for fewer, k in pairwise(sorted(fits)):
         if fits[k].sse > fits[fewer].sse:
-            data.assign(fits[fewer].centers)
-            added = np.resize(data.farthest(k - fewer).rows, (k - fewer, data.n_features))
-            fits[k] = settle(np.concatenate([fits[fewer].centers, added]))
+            centers = fits[fewer].centers
+            added = np.resize(data.farthest(centers, k - fewer).rows, (k - fewer, data.rows.n_features))
+            fits[k] = solve(data, k, np.concatenate([centers, added]), plan, stream)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.algorithms.seeding import next_seed
 from kentroid.data.devices import on_host
-from kentroid.rows.protocol import MemoryRows
+from kentroid.kernels.randomness import Stream, fill_uniforms, next_seed
+from kentroid.rows.protocol import Assignment, MemoryRows
 
 _ROWS = 256
 _MOST_FEATURES = 1024  # Among more, no one column decides a distance.
@@ -19,14 +19,16 @@ class Resolution(NamedTuple):
     copies: float  # How often a usual row occurs, where chance cannot explain that.
 
 
-def resolution_of(data: MemoryRows, rng: np.random.Generator) -> Resolution:
+def resolution_of(data: MemoryRows, assignment: Assignment, stream: Stream) -> Resolution:
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     plain = Resolution(weights, int(np.count_nonzero(weights)), np.zeros(data.n_features), 1.0)
     if data.n_features > _MOST_FEATURES:
         return plain
     # Half of the rows are drawn by their distance from any one, so that a rare flag is among them.
-    sse = data.assign(data.take(weights.argmax(0, keepdims=True))).errors.sum()
-    few = data.sample(_ROWS / 2 / data.total_weight(), _ROWS / 2 / sse if sse else 0, next_seed(rng))
+    center = data.take(weights.argmax(0, keepdims=True))
+    sse = assignment.assign(center).errors.sum()
+    base, per_error = _ROWS / 2 / data.total_weight(), _ROWS / 2 / sse if sse else 0.0
+    few = assignment.sample(center, base, per_error, next_seed(stream)).rows
     rows = few.take(np.arange(few.n_rows))
     gaps = np.diff(np.sort(rows.T, axis=1), axis=1)
     if gaps.all():
@@ -35,7 +37,9 @@ def resolution_of(data: MemoryRows, rng: np.random.Generator) -> Resolution:
     fine_columns = np.count_nonzero(np.count_nonzero(gaps, axis=1) >= distinct / 2)
     if distinct < len(rows) and fine_columns > 1:
         # Copies of a row, and hardly any other rows, lie equally far from two points.
-        marks = (on_host(data.transform(rows[[0, -1]])) * rng.random(2)).sum(axis=1)
+        factors = np.empty(2)
+        fill_uniforms(next_seed(stream), factors)
+        marks = (on_host(data.transform(rows[[0, -1]])) * factors).sum(axis=1)
         plain = plain._replace(copies=float(np.median(np.unique(marks, return_counts=True)[1])))
     return plain._replace(steps=_steps(gaps))
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from kentroid.rows.protocol import MemoryRows
-from kentroid.selection.merge_path import Fits, Settle, make_falling, merge_path
+from kentroid.algorithms.solver import Plan
+from kentroid.kernels.randomness import Stream
+from kentroid.rows.protocol import Assignment, MemoryRows
+from kentroid.selection.merge_path import Fits, make_falling, merge_path
 from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys
 from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
@@ -28,9 +28,12 @@ class Search:
     fits: Fits
     verdict: Verdict
 
-    def __init__(self, data: MemoryRows, settle: Settle, rng: np.random.Generator, progress: Progress | None) -> None:
-        self._data, self._settle, self._rng, self._progress = data, settle, rng, progress
-        self._resolution = resolution_of(data, rng)
+    def __init__(
+        self, rows: MemoryRows, data: Assignment, plan: Plan, stream: Stream, progress: Progress | None
+    ) -> None:
+        """`data` is an assignment of `rows`, and `plan` settles each fit."""
+        self._rows, self._data, self._plan, self._stream, self._progress = rows, data, plan, stream, progress
+        self._resolution = resolution_of(rows, data, stream)
 
     def among(self, ks: list[int]) -> list[int]:
         # A bend shows only with a fit on either side.
@@ -41,7 +44,7 @@ class Search:
     def widely(self) -> list[int]:
         n_rows = self._resolution.n_rows
         limit = min(max(min(LEAST_RANGE, n_rows), n_rows // 4), _MOST_RANGE)
-        limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._data.n_features)))
+        limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._rows.n_features)))
         top, suspected = 0, _FIRST_RANGE
         while top < min(suspected, limit):
             top = min(max(suspected, top * 3 // 2), limit)
@@ -55,17 +58,17 @@ class Search:
 
     def _fit(self, ks: set[int]) -> None:
         self.fits = {}
-        for k, fit in merge_path(self._data, ks, self._settle, self._rng):
+        for k, fit in merge_path(self._data, ks, self._plan, self._stream):
             self.fits[k] = fit
             if self._progress:
                 self._progress(len(self.fits), len(ks))
-        make_falling(self._data, self.fits, self._settle)
-        self.verdict = judge(self._data, self.fits, self._resolution)
+        make_falling(self._data, self.fits, self._plan, self._stream)
+        self.verdict = judge(self._rows, self.fits, self._resolution)
 
     def _scout(self, top: int) -> int:
         """The most groups that a few fits beyond `top` hint at. Many groups look like one cloud at a small k."""
         most = self._resolution.n_rows / ROWS_PER_CLUSTER
-        factors = _SCOUTS if self._data.n_features <= _WIDE else _SCOUTS[:1]
+        factors = _SCOUTS if self._rows.n_features <= _WIDE else _SCOUTS[:1]
         ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
-        fits = merge_path(self._data, ks, self._settle, self._rng) if ks else ()
-        return max((Valleys(self._data, fit, self._resolution).groups(_FAINT) for _, fit in fits), default=0)
+        fits = merge_path(self._data, ks, self._plan, self._stream) if ks else ()
+        return max((Valleys(self._rows, fit, self._resolution).groups(_FAINT) for _, fit in fits), default=0)

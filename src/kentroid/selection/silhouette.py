@@ -11,7 +11,6 @@ import numpy as np
 from kentroid.data.devices import on_host
 from kentroid.data.opening import open_rows
 from kentroid.kernels.threads import run_tasks
-from kentroid.rows.host import HostRows
 from kentroid.rows.protocol import MemoryRows
 from kentroid.selection.sampling import sample_by_cluster
 
@@ -59,14 +58,12 @@ def silhouettes(data: MemoryRows, rows: np.ndarray, clusters: np.ndarray) -> np.
     rows = rows[order]
     sums = _Sums(clusters[order], _weights(data, rows))
     parts = [slice(start, min(start + _BLOCK, len(rows))) for start in range(0, len(rows), _BLOCK)]
-    pick = data.X.__getitem__ if isinstance(data, HostRows) else data.take
+    pick = data.X.__getitem__ if data.on_host() else data.take
     blocks = [open_rows(pick(rows[part]), n_threads=1) for part in parts]
 
     def measure(first: int, points: np.ndarray, step: int) -> np.ndarray:
         own, other = parts[first], parts[first + step]
-        distances = blocks[first + step].transform(points)
-        if data.spherical:
-            distances *= distances / 2
+        distances = data.objective.dissimilarities(blocks[first + step].transform(points))
         if step:
             sums.add(other, own, sums.by_cluster(distances.T, own))
         return sums.by_cluster(distances, other)

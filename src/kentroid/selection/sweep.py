@@ -8,45 +8,53 @@ from numbers import Integral
 import numpy as np
 
 from kentroid.algorithms.coreset import coreset_for
-from kentroid.algorithms.descent import descend, final_steps
-from kentroid.algorithms.fit import Settings, check_fittable, fit, refined_run, run
-from kentroid.algorithms.limits import Limits, fit_within
-from kentroid.algorithms.lloyd import Clustering
-from kentroid.algorithms.numbering import numbered
-from kentroid.algorithms.seeding import next_seed
-from kentroid.rows.protocol import Rows
+from kentroid.algorithms.solver import Plan, solve
+from kentroid.algorithms.spec import FitSpec
+from kentroid.algorithms.starts import Solution, fit_k, one_start
+from kentroid.kernels.randomness import Stream, next_seed, stream_from
+from kentroid.rows.protocol import Assignment
 from kentroid.selection.elbow import elbow
 from kentroid.selection.explanation import explain
-from kentroid.selection.merge_path import Fits, make_falling
+from kentroid.selection.merge_path import make_falling
 from kentroid.selection.scores import Scores
 from kentroid.selection.search import Progress, Search
 
-DEFAULTS = Settings()
 EXACT_ROWS = 2000  # Up to here, finishing every fit costs little.
-_USUAL_K = 64
+TYPICAL_K = 20  # Halfway through the first range that is searched.
+_CORESET_K = 64
 _QUICK_ITERATIONS = 8
+_QUICK = Plan(_QUICK_ITERATIONS, _QUICK_ITERATIONS)
+_NUMBERING = Plan(max_iter=0, number=True)
 
 
 class Sweep:
-    """The fits for each k in `ks`, and the choice among them. `choose_k` describes the attributes."""
+    """The fits for each k in `ks`, and the choice among them. `choose_k` describes the attributes.
+
+    `progress` is told how many fits are done, and of how many. Any k above the number of rows is left out.
+    """
 
     def __init__(
-        self, data: Rows, ks: list[int] | None, rng: np.random.Generator, settings: Settings, progress: Progress | None
+        self, data: Assignment, asked: Iterable[int] | None, spec: FitSpec, stream: Stream, progress: Progress | None
     ) -> None:
-        self._data, self._settings, self._seed = data, settings, next_seed(rng)
-        self._coreset = coreset = coreset_for(data, ks[-1] if ks else _USUAL_K, rng)
+        rows = data.rows
+        ks = None if asked is None else _checked(asked, rows.n_rows)
+        self.data, self.spec, self._seed = data, spec, next_seed(stream)
+        self._coreset = coreset_for(data, ks[-1] if ks else _CORESET_K, stream)
+        self._coreset_data = data if self._coreset is rows else self._coreset.assignment()
         # Settings that ask for a particular method get a fit of their own for each k.
-        seeded = isinstance(settings.init, str) and settings.init == "k-means++"
-        self._as_asked = not seeded or not settings.refine or settings.n_init > 1
-        self.estimated = coreset is not data or not (self._as_asked or data.n_rows <= EXACT_ROWS)
+        self._as_asked = not (spec.seeded and spec.refined) or spec.n_starts() > 1
+        self.estimated = self._coreset is not rows or not (self._as_asked or rows.n_rows <= EXACT_ROWS)
+        self._plan = _QUICK
+        if not (self.estimated or self._as_asked):
+            self._plan = _QUICK._replace(max_iter=int(spec.max_iter), finish=True, momentum=True, tol=float(spec.tol))
 
-        search = Search(coreset, self._settle, rng, progress)
+        search = Search(self._coreset, self._coreset_data, self._plan, stream, progress)
         ks = search.widely() if ks is None else search.among(ks)
         verdict = self.verdict = search.verdict
         self.ks, self.clustered = np.array(ks), verdict.groups > 1
         nearest = min(ks, key=lambda k: (abs(k - verdict.groups), -k))
         self._fits = {k: search.fits[k] for k in ks}
-        self._finished: Fits = {}
+        self._finished: dict[int, Solution] = {}
         self._improve(nearest if self.clustered else elbow(ks, self._curve()))
 
         self.sse = self._curve()
@@ -54,79 +62,50 @@ class Sweep:
         self.k = nearest if self.clustered else self.elbow
         self.bends = np.array([verdict.bends.get(k, np.nan) for k in ks])
         self.runner_up = max((k for k in ks if k != self.k), key=lambda k: verdict.bends.get(k, 0), default=None)
-        self.explanation = explain(verdict, self.k, ks, data.n_rows)
+        self.explanation = explain(verdict, self.k, ks, rows.n_rows)
 
     @cached_property
     def scores(self) -> Scores:
-        return Scores(self._coreset, self._data.n_rows, self._fits, self.sse, self._seed)
+        return Scores(self._coreset, self.data.rows.n_rows, self._fits, self.sse, self._seed)
 
-    def clustering(self, k: int | None = None) -> Clustering:
-        """The fit of all rows for `k`, by default the chosen one. The data is left assigned to it."""
-        k = self.k if k is None else k
+    def solution(self, k: int) -> Solution:
+        """The fit of all rows for `k`."""
         if k not in self._fits:
             raise ValueError(f"k={k} was not among those tried, which run from {self.ks[0]} to {self.ks[-1]}.")
-        if k in self._finished:
-            self._data.assign(self._finished[k].centers)
-        else:
-            self._finished[k] = numbered(self._data, self._finish(int(k)))
+        if k not in self._finished:
+            self._finished[k] = self._finish(int(k))
         return self._finished[k]
 
-    def within(self, limits: Limits, k: int | None = None) -> tuple[Rows, Clustering]:
-        """Like `clustering`, with the shard that holds its labels. Limits move the chosen k to the nearest possible."""
-        if not any(limits):
-            return self._data, self.clustering(k)
-        k = limits.nearest_k(self._data, self.k) if k is None else k
-        return fit_within(self._data, k, limits, self._settings, self._rng(k))
-
-    def _settle(self, centers: np.ndarray) -> Clustering:
-        rough = descend(self._coreset, centers, _QUICK_ITERATIONS)
-        if self.estimated or self._as_asked:
-            return rough
-        steps = zip(range(self._settings.max_iter), final_steps(self._coreset, rough, self._settings.tol), strict=False)
-        return [rough, *(step for _, step in steps)][-1]
+    def stream_for(self, k: int) -> Stream:
+        """Its own for each k, so that no fit depends on which were asked for before it."""
+        return stream_from(self._seed + int(k))
 
     def _improve(self, chosen: int) -> None:
         """Put the fits that users will get in place of the search's, where `sse` promises theirs."""
-        quiet = replace(self._settings, callback=None, record=False)
-        if self._as_asked or (self._data.n_features == 1 and not self.estimated):
-            self._fits = {k: fit(self._coreset, k, quiet, self._rng(k)) for k in self._fits}
+        data, unwatched = self._coreset_data, replace(self.spec, callback=None, record=False)
+        if self._as_asked or (data.rows.n_features == 1 and not self.estimated):
+            self._fits = {k: fit_k(data, k, unwatched, self.stream_for(k)).clustering for k in self._fits}
         elif not self.estimated:
-            self._fits[chosen] = refined_run(self._data, self._data, self._fits[chosen].centers, quiet, self._rng(0))
-            make_falling(self._coreset, self._fits, self._settle)
+            stream, centers = self.stream_for(0), self._fits[chosen].centers
+            refined = one_start(data, self._coreset, chosen, centers, unwatched, stream, numbered=False)
+            self._fits[chosen] = refined.clustering
+            make_falling(data, self._fits, self._plan, stream)
 
-    def _finish(self, k: int) -> Clustering:
-        data, settings, start = self._data, self._settings, self._fits[k]
+    def _finish(self, k: int) -> Solution:
+        data, spec, start, stream = self.data, self.spec, self._fits[k], self.stream_for(k)
         # Whoever watches a fit wants to see it from its seeds on.
-        if settings.record or settings.callback or (self.estimated and data.n_features == 1):
-            return fit(data, k, settings, self._rng(k))
-        if not self.estimated:
-            data.assign(start.centers)
-            return start
-        if self._as_asked:
-            return run(data, start.centers, settings)
-        return refined_run(data, self._coreset, start.centers, settings, self._rng(k))
+        if spec.record or spec.callback or (self.estimated and data.rows.n_features == 1):
+            return fit_k(data, k, spec, stream)
+        if self.estimated:
+            coreset = None if self._as_asked else self._coreset
+            return one_start(data, coreset, k, start.centers, spec, stream, numbered=True)
+        numbered = solve(data, k, start.centers, _NUMBERING, stream)
+        return Solution(data, numbered._replace(n_iter=start.n_iter, converged=start.converged), [])
 
     def _curve(self) -> np.ndarray:
         # A sample's weight is only about the data's.
-        scale = 1 if self._coreset is self._data else self._data.total_weight() / self._coreset.total_weight()
+        scale = self.data.rows.total_weight() / self._coreset.total_weight()
         return scale * np.array([fit.sse for fit in self._fits.values()])
-
-    def _rng(self, k: int) -> np.random.Generator:
-        """Its own for each k, so that no fit depends on which were asked for before it."""
-        return np.random.default_rng([self._seed, k])
-
-
-def sweep(
-    data: Rows,
-    ks: Iterable[int] | None = None,
-    *,
-    rng: np.random.Generator,
-    settings: Settings = DEFAULTS,
-    progress: Progress | None = None,
-) -> Sweep:
-    """`progress` is told how many fits are done, and of how many. Any k above the number of rows is left out."""
-    check_fittable(data, 1)
-    return Sweep(data, None if ks is None else _checked(ks, data.n_rows), rng, settings, progress)
 
 
 def _checked(ks: Iterable[int], n_rows: int) -> list[int]:

@@ -29,10 +29,10 @@ class Valleys:
     """How surely the rows thin out from each cluster's centre to its borders, in standard errors."""
 
     def __init__(self, data: MemoryRows, clustering: Clustering, resolution: Resolution) -> None:
-        centers = _middles(data, clustering)
+        centers = data.objective.middles(clustering.centers, clustering.stats, data.dtype)
         k = len(centers)
-        mean_weight = clustering.weights.sum() / resolution.n_rows
-        totals = clustering.weights[clustering.weights > 0] / mean_weight
+        mean_weight = clustering.stats.weights.sum() / resolution.n_rows
+        totals = clustering.stats.weights[clustering.stats.weights > 0] / mean_weight
         lines, real, adjacent = lines_between(centers, totals, resolution.steps, data.n_threads)
         sums = weigh(data, centers, resolution.weights / mean_weight, lines)
 
@@ -83,15 +83,6 @@ class Valleys:
         # No Gaussian or uniform cloud is thinner at a midpoint than the geometric mean of the ends.
         dips, precisions = np.log(np.sqrt(near * far) / between), 1 / (1 / between + 0.25 / near + 0.25 / far)
         return float(dips @ precisions / np.sqrt(2 * precisions.sum()) - _DUG * np.sqrt(len(dips) / 2))
-
-
-def _middles(data: MemoryRows, clustering: Clustering) -> np.ndarray:
-    """Where each cluster's rows lie. A centre on the sphere can be far outside them, so take their mean."""
-    filled = clustering.weights > 0
-    if not data.spherical:
-        return clustering.centers[filled]
-    means = clustering.centers[filled] + clustering.stats.offsets[filled] / clustering.weights[filled, None]
-    return means.astype(data.dtype).astype(np.float64)
 
 
 def weigh(data: MemoryRows, centers: np.ndarray, weights: np.ndarray, lines: Lines) -> np.ndarray:

@@ -51,7 +51,7 @@ def judge(data: MemoryRows, fits: Fits, resolution: Resolution) -> Verdict:
     n_rows = resolution.n_rows
     # With nearly as many clusters as rows, the SSE plunges whatever the data.
     bends = bends_of({k: fit for k, fit in fits.items() if k <= n_rows / 2 + 1})
-    points = next((np.count_nonzero(fits[k].weights) for k in sorted(fits) if not fits[k].sse), n_rows)
+    points = next((np.count_nonzero(fits[k].stats.weights) for k in sorted(fits) if not fits[k].sse), n_rows)
     if points <= min(_FEW_POINTS, max(1, n_rows / 2)):
         return Verdict(int(points), "points", int(points), bends, {})
 

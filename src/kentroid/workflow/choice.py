@@ -2,16 +2,26 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from kentroid.estimators.functions import FitOptions
 from kentroid.estimators.kmeans import KMeans
+from kentroid.fitting import finish, sweep
 from kentroid.kernels.threads import Mutex
-from kentroid.selection.sweep import Sweep, sweep
+from kentroid.selection.sweep import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class ChoiceOptions(FitOptions, total=False):
+    init: Any
+    n_init: int | str
+    max_iter: int
+    tol: float
+    verbose: int
 
 
 class Choice:
@@ -49,8 +59,8 @@ class Choice:
     def model(self, k: int | None = None) -> KMeans:
         """A `KMeans` fitted to all the rows, with `k` clusters: by default the chosen number."""
         with self._lock:
-            data, clustering = self._sweep.within(self._template._limits(), k)
-            return copy.copy(self._template).set_params(n_clusters=len(clustering.centers))._adopt(data, clustering)
+            found = finish(self._sweep, k)
+            return copy.copy(self._template).set_params(n_clusters=len(found.centers))._adopt(found)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
@@ -67,17 +77,29 @@ class Choice:
 
 
 def choose_k(
-    X: Any, ks: Iterable[int] | None = None, *, random_state: Any = None, sample_weight: Any = None, **options: Any
+    X: Any,
+    ks: Iterable[int] | None = None,
+    *,
+    random_state: Any = None,
+    sample_weight: Any = None,
+    **options: Unpack[ChoiceOptions],
 ) -> Choice:
     """Find how many clusters the rows of `X` form, if any.
 
     Parameters
     ----------
+    X : table of shape (n_samples, n_features)
+        Anything that `KMeans.fit` takes. Scale the features first if their units differ.
     ks : iterable of int, or None
         The numbers of clusters to choose from. None widens the search until the answer lies inside it.
     random_state, **options
         Parameters of `KMeans`, such as `metric` or `n_threads`.
     sample_weight : array of shape (n_samples,), or None
+
+    Returns
+    -------
+    Choice
+        Its `k`, `clustered` and `explanation` give the answer, `model()` the fit, and `plot()` the evidence.
 
     Examples
     --------
@@ -88,5 +110,5 @@ def choose_k(
     >>> labels = choice.model().labels_
     """
     template = KMeans("auto", random_state=random_state, **options)
-    data, settings, rng = template._begin(X, sample_weight)
-    return Choice(sweep(data, ks, rng=rng, settings=settings), template)
+    X, spec = template._prepare(X)
+    return Choice(sweep(X, spec, sample_weight, ks), template)

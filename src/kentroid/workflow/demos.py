@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.algorithms.fit import Settings, fit
 from kentroid.algorithms.lloyd import Step
-from kentroid.data.opening import open_rows
+from kentroid.algorithms.spec import FitSpec
 from kentroid.files import open_output, user_path
+from kentroid.fitting import fit
+from kentroid.messages import option
 from kentroid.report import canvas, frames, plots
 from kentroid.selection.elbow import elbow
 from kentroid.tables.names import counted
@@ -74,16 +75,16 @@ def squares(folder: Path, *, seed: int, init: str, max_iter: int) -> tuple[Run, 
 def _run(points: np.ndarray, k: int, init: str | None, max_iter: int, rng: np.random.Generator) -> Run:
     """With `init`, the algorithm as taught: one start, run until no point moves. Without, Kentroid's best fit."""
     refine = "auto" if init is None else False
-    settings = Settings(init=init or "k-means++", max_iter=max_iter, tol=0, record=True, refine=refine)
-    data = open_rows(points)
-    found = fit(data, k, settings, rng)
-    return Run(found.centers, data.labels(), found.sse, found.steps, found.converged)
+    found = fit(
+        points, FitSpec(k, init or "k-means++", 1, max_iter, tol=0, random_state=rng, refine=refine, record=True)
+    )
+    return Run(found.centers, found.labels(), found.sse, found.steps, found.converged)
 
 
 def _made(folder: Path) -> Path:
     folder = user_path(folder)
     if folder.exists() and not folder.is_dir():
-        raise ValueError(f"--out-dir needs a folder, and {folder} is a file")
+        raise ValueError(f"{option('out_dir')} needs a folder, and {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

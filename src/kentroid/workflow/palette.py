@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from kentroid.algorithms.fit import Settings, fit
+from kentroid.algorithms.spec import FitSpec
 from kentroid.data.opening import open_rows
 from kentroid.files import PathLike, check_output, open_output
+from kentroid.fitting import fit
 
 PALETTE_SIZE = 256  # Entries in a PNG's palette.
 _PIXELS_AT_ONCE = 1 << 24
@@ -40,11 +41,10 @@ def palette(photo: PathLike, k: int = 16, *, out: PathLike | None = None, seed: 
         raise ValueError(f"{photo} is wholly transparent, so it has no colours")
 
     distinct = present.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3].astype(np.float32)
-    data = open_rows(distinct, weights)
-    centers = distinct if len(distinct) <= k else fit(data, k, Settings(), np.random.default_rng(seed)).centers
+    centers = distinct if len(distinct) <= k else fit(distinct, FitSpec(k, random_state=seed), weights).centers
     # Rounding moves the centres, so pixels are matched again to the colours that are really written.
     colours = np.unique(centers.round(), axis=0).astype(np.float64)
-    labels = data.predict(colours)
+    labels = open_rows(distinct).predict(colours)
     totals = np.bincount(labels, weights, len(colours))
     order = np.argsort(-totals, kind="stable")
     kept = order[: np.count_nonzero(totals)]

@@ -90,12 +90,11 @@ def _estimator_content(estimator: Any) -> dict[str, Any]:
         parameters["device"] = str(parameters["device"])  # It may be a `torch.device`.
     if functions := [key for key, value in parameters.items() if callable(value)]:
         warnings.warn(f"{' and '.join(functions)} cannot be saved, and will load as the default", stacklevel=3)
-    state = estimator.__getstate__()
     return {
         "kind": "estimator",
         "class": name,
         "parameters": {key: _encode(value) for key, value in parameters.items() if key not in functions},
-        "attributes": {key: _encode(value) for key, value in state.items() if key not in parameters},
+        "attributes": {key: _encode(value) for key, value in estimator._state().items()},
     }
 
 
@@ -115,5 +114,5 @@ def load(path: PathLike) -> Any:
         raise ValueError(f"the model {path} is from a newer Kentroid, which has {', '.join(unknown)}; upgrade Kentroid")
     with damage_reported(path):
         estimator = found(**{key: _decode(value) for key, value in content["parameters"].items()})
-        vars(estimator).update({key: _decode(value) for key, value in content["attributes"].items()})
+        estimator._restore({key: _decode(value) for key, value in content["attributes"].items()})
     return estimator

@@ -1,7 +1,7 @@
 """A dense block of rows in a GPU's memory."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,29 +12,34 @@ from kentroid.rows.gpu.device import download, upload
 from kentroid.rows.gpu.distances import all_distances, labelled_distances, nearest_labels
 from kentroid.rows.gpu.quantized import QuantizedRows, refuse_unusable_cells
 from kentroid.rows.gpu.seeding import GpuSeeding
+from kentroid.rows.gpu.sphere import unit_rows
 from kentroid.rows.gpu.steps import ResidentSteps
-from kentroid.rows.protocol import ClusterStats, MemoryRows, Picks, Repair
+from kentroid.rows.objective import EUCLIDEAN, Objective
+from kentroid.rows.protocol import Assignment, ClusterStats, MemoryRows, Move, Picks, Sample
 from kentroid.rows.rescaling import refuse_unusable
+from kentroid.rows.sphere import without_zero_rows
 
 _HOST_CELLS = 1 << 22  # The CPU iterates on a sample of this size in less time than the GPU's launches take.
 _ANSWER_CELLS = 1 << 26
 
 
-class GpuRows:
+class GpuRows(MemoryRows):
     """`X` is a contiguous tensor of floats. Per-row results go `to_host` or stay there."""
 
-    source_rows: Any
-
     def __init__(
-        self, X: torch.Tensor, weights: np.ndarray | None, n_threads: int, *, to_host: bool, spherical: bool = False
+        self,
+        X: torch.Tensor,
+        weights: np.ndarray | None,
+        n_threads: int,
+        objective: Objective = EUCLIDEAN,
+        *,
+        to_host: bool,
     ) -> None:
-        self.X, self.weights, self.n_threads, self.spherical = X, weights, n_threads, spherical
+        self.X, self.weights, self.n_threads, self.objective = X, weights, n_threads, objective
         self._weights = None if weights is None else self._upload(weights)
         self.n_rows, self.n_features = X.shape
         self.dtype = np.dtype(np.float64 if X.dtype == torch.float64 else np.float32)
         self._float, self._to_host = torch.promote_types(X.dtype, torch.float32), to_host
-        self._steps: ResidentSteps
-        self._intact = False
 
     @cached_property
     def _quantized(self) -> QuantizedRows:
@@ -45,48 +50,26 @@ class GpuRows:
         if self.n_features > NARROW_FEATURES:
             self._quantized.encode()
 
-    def assign(self, centers: np.ndarray) -> ClusterStats:
-        # An interrupted call leaves the state half updated, so the next call must start afresh.
-        intact, self._intact = self._intact, False
-        if not intact or len(centers) != len(self._steps.centers.values):
-            self._steps = ResidentSteps(self._quantized, self._weights, len(centers), self.spherical)
-        stats, self._intact = self._steps.assign(self._upload(centers)), True
-        return stats._replace(offsets=download(self._steps.sums.offsets))
+    def assignment(self) -> "GpuAssignment":
+        return GpuAssignment(self)
 
-    def advance(self, repair: Repair | None, last: bool) -> tuple[ClusterStats, np.ndarray]:
-        self._intact = False
-        if repair is not None:
-            self._steps.centers.wanted[self._upload(repair.clusters)] = self._upload(repair.centers)
-        step, self._intact = self._steps.advance(last), True
-        return step
-
-    def fetch(self) -> tuple[np.ndarray, np.ndarray]:
-        self._steps.settle()
-        return download(self._steps.centers.values), download(self._steps.sums.offsets)
-
-    def renumber(self, order: np.ndarray) -> None:
-        if self._intact:
-            places, new_labels = self._upload(order), self._upload(np.argsort(order).astype(np.int32))
-            centers, labels = self._steps.centers.values, self._steps.assigner.labels
-            centers.copy_(centers[places])
-            labels.copy_(new_labels[labels])
-            self._steps.sums.renumber(places, new_labels)
-
-    def labels(self) -> Any:
-        return self._deliver(self._steps.assigner.labels.clone())
-
-    def farthest(self, count: int) -> Picks:
-        return self._top(self._own_distances(), count, self._steps.assigner.labels)
+    def at_unit_length(self, objective: Objective) -> "GpuRows":
+        X, directed = unit_rows(self.X)
+        weights = without_zero_rows(self.weights, download(directed))
+        return GpuRows(X, weights, self.n_threads, objective, to_host=self._to_host)
 
     def draw(self, count: int, seed: int) -> Picks:
         # Each row waits an exponential time at the rate of its weight, and the first to arrive are drawn.
         arrivals = torch.log1p(-self._uniforms(seed))
         return self._top(arrivals if self._weights is None else arrivals / self._weights, count, None)
 
-    def sample(self, base: float, per_error: float, seed: int) -> MemoryRows:
+    def sample(self, rate: float, seed: int) -> MemoryRows:
+        return self._keep_by_chance(rate, seed)
+
+    def _keep_by_chance(self, rates: Any, seed: int) -> MemoryRows:
         uniforms = self._uniforms(seed)
         weights = torch.ones_like(uniforms) if self._weights is None else self._weights
-        chances = weights * (base + per_error * self._own_distances() if per_error else base)
+        chances = weights * rates
         kept = (uniforms < chances).nonzero()[:, 0]
         return self._subset(kept, download(weights[kept] / chances[kept].clamp(max=1)))
 
@@ -94,19 +77,16 @@ class GpuRows:
         return self._subset(self._upload(indices), weights)
 
     def _subset(self, rows: torch.Tensor, weights: np.ndarray | None) -> MemoryRows:
-        shard: MemoryRows
+        subset: MemoryRows
         if len(rows) * (self.n_features + 8) > _HOST_CELLS:
-            shard = GpuRows(self.X[rows], weights, self.n_threads, to_host=True)
+            subset = GpuRows(self.X[rows], weights, self.n_threads, self.objective, to_host=True)
         else:
-            shard = DenseRows(download(self.X[rows].to(self._float)), weights, self.n_threads)
-        shard.spherical, shard.source_rows = self.spherical, rows
-        return shard
+            subset = DenseRows(download(self.X[rows].to(self._float)), weights, self.n_threads, self.objective)
+        subset.source_rows = rows
+        return subset
 
     def total_weight(self) -> float:
         return float(self.n_rows if self._weights is None else self._weights.sum())
-
-    def in_memory(self) -> Self:
-        return self
 
     def predict(self, centers: np.ndarray) -> Any:
         return self._deliver(nearest_labels(self._quantized, self._upload(centers)))
@@ -145,9 +125,6 @@ class GpuRows:
         labels = nearest_labels(self._quantized, there)
         return labels, labelled_distances(self.X, there, labels)
 
-    def _own_distances(self) -> torch.Tensor:
-        return labelled_distances(self.X, self._steps.centers.values, self._steps.assigner.labels)
-
     def _uniforms(self, seed: int) -> torch.Tensor:
         generator = torch.Generator(self.X.device).manual_seed(seed)
         return torch.rand(self.n_rows, generator=generator, dtype=torch.float64, device=self.X.device)
@@ -173,3 +150,57 @@ class GpuRows:
 
     def _deliver(self, values: torch.Tensor) -> Any:
         return values.cpu().numpy() if self._to_host else values  # Users keep these, so they must not be pinned.
+
+
+class GpuAssignment(Assignment):
+    """Between plain steps the centres stay on the GPU, where a trip to the driver costs more than a step."""
+
+    rows: GpuRows
+
+    def __init__(self, rows: GpuRows) -> None:
+        super().__init__(rows)
+        self._steps: ResidentSteps
+        self._k = 0
+
+    def _assign(self) -> ClusterStats:
+        rows, k = self.rows, len(self.centers)
+        # An interrupted call leaves the state half updated, so the next call must start afresh.
+        prepared_k, self._k = self._k, 0
+        if prepared_k != k:
+            self._steps = ResidentSteps(rows._quantized, rows._weights, k, rows.objective.unit_centers)
+        stats = self._steps.assign(rows._upload(self.centers))
+        self._k = k
+        return stats._replace(offsets=download(self._steps.sums.offsets))
+
+    def lloyd_step(self, centers: np.ndarray, stats: ClusterStats, least_shift: float, seen: bool) -> Move:
+        self._k, self._up_to_date = 0, False
+        stats, shifts = self._steps.advance(seen)
+        settled = bool(shifts.sum() <= least_shift)
+        if seen or settled or not stats.changed or not stats.weights.all():
+            self._steps.settle()
+            self.centers = centers = download(self._steps.centers.values)
+            stats = stats._replace(offsets=download(self._steps.sums.offsets))
+            self._k, self._up_to_date = len(centers), True
+        return Move(centers, stats, settled)
+
+    def _renumber(self, order: np.ndarray) -> None:
+        places, new_labels = self.rows._upload(order), self.rows._upload(np.argsort(order).astype(np.int32))
+        centers, labels = self._steps.centers.values, self._steps.assigner.labels
+        centers.copy_(centers[places])
+        labels.copy_(new_labels[labels])
+        self._steps.sums.renumber(places, new_labels)
+
+    def _labels(self) -> Any:
+        return self.rows._deliver(self._steps.assigner.labels.clone())
+
+    def _farthest(self, count: int) -> Picks:
+        return self.rows._top(self._distances(), count, self._steps.assigner.labels)
+
+    def _sample(self, base: float, per_error: float, seed: int) -> Sample:
+        distances = self._distances()
+        subset = self.rows._keep_by_chance(base + per_error * distances, seed)
+        kept = subset.source_rows
+        return Sample(subset, download(self._steps.assigner.labels[kept]), download(distances[kept]))
+
+    def _distances(self) -> torch.Tensor:
+        return labelled_distances(self.rows.X, self._steps.centers.values, self._steps.assigner.labels)

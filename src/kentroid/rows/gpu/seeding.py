@@ -51,11 +51,11 @@ class GpuSeeding:
         self._between = download(all_distances(self._candidates, self._candidates, torch.float64).square_())
         self._pool, self._pool_distances, self._gains = indices.copy(), download(self._closest[chosen]), None
 
-    def gains(self) -> np.ndarray:
+    def gain(self, slot: int) -> float:
         if self._gains is None or len(self._waiting) > _STALE_SHARE * self._n_seeds:
             self._catch_up()
             self._gains = self._summed_gains()
-        return self._gains
+        return self._gains[slot]
 
     def accept(self, slot: int) -> None:
         self._n_seeds += 1

@@ -1,4 +1,4 @@
-"""The cosine metric on the GPU, by the rules of `shards.sphere`."""
+"""Scales rows on the GPU to length 1, by the rules of `rows.sphere`."""
 
 import torch
 

@@ -18,10 +18,10 @@ class ResidentSteps:
     still looks at the stats. Those labels are not counted yet, so `settle` can take them back.
     """
 
-    def __init__(self, rows: QuantizedRows, weights: torch.Tensor | None, k: int, spherical: bool) -> None:
+    def __init__(self, rows: QuantizedRows, weights: torch.Tensor | None, k: int, unit_centers: bool) -> None:
         self.assigner = Assigner(rows, rows.rescaling.new_empty((k, rows.X.shape[1])))
         self.centers, self.sums = self.assigner.centers, RunningSums(rows, weights, self.assigner)
-        self._brief, self._spherical = len(rows.X) * k * rows.depth <= _BRIEF_WORK, spherical
+        self._brief, self._unit_centers = len(rows.X) * k * rows.depth <= _BRIEF_WORK, unit_centers
         self._float = torch.promote_types(rows.X.dtype, torch.float32)
         self._ahead, self._mean_error = False, 0.0
 
@@ -42,7 +42,7 @@ class ResidentSteps:
             self.sums.restate()
 
     def _follow_means(self) -> None:
-        if self._spherical:
+        if self._unit_centers:
             means, directed = at_unit_length(self.centers.wanted, self._float)
             self.centers.wanted.copy_(torch.where(directed[:, None], means, self.centers.values))
         self.assigner.update(self._mean_error)

@@ -9,8 +9,8 @@ import pytest
 
 import kentroid
 from kentroid import KMeans
-from kentroid.data.placement import Placement
-from kentroid.rows.dense import DenseRows
+from kentroid.data.placement import PlacedAssignment
+from kentroid.rows.dense import DenseAssignment
 
 X = naive.blobs(60_000, 4, 30, spread=2)
 OPTIONS = {"n_clusters": 12, "tol": 0, "max_iter": 25}
@@ -26,7 +26,7 @@ kentroid.KMeans(**options).fit(numpy.load(sys.argv[1], mmap_mode="r"))
 
 def count_passes(monkeypatch, owner):
     passes, assign = [], owner.assign
-    monkeypatch.setattr(owner, "assign", lambda self, centers: passes.append(self.n_rows) or assign(self, centers))
+    monkeypatch.setattr(owner, "assign", lambda self, centers: passes.append(self.rows.n_rows) or assign(self, centers))
     return passes
 
 
@@ -43,7 +43,7 @@ def test_a_killed_fit_resumes_to_the_same_result(tmp_path, monkeypatch):
     command = [sys.executable, "-c", KILLED_FIT, tmp_path / "X.npy", path]
     assert subprocess.run(command, env=os.environ | {"TMPDIR": str(scratch)}).returncode == -signal.SIGKILL
     assert not os.listdir(scratch)
-    passes = count_passes(monkeypatch, Placement)
+    passes = count_passes(monkeypatch, PlacedAssignment)
     expected = KMeans(random_state=3, memory_limit="2MB", **OPTIONS).fit(X)
     whole_fit = len(passes)
     assert_same(KMeans(random_state=3, memory_limit="2MB", checkpoint=path, **OPTIONS).fit(X), expected)
@@ -69,7 +69,7 @@ def test_a_checkpoint_cut_anywhere_resumes_to_the_same_result(options, tmp_path)
 def test_without_a_seed_the_checkpoint_supplies_one(tmp_path, monkeypatch):
     model = KMeans(init="random", n_init=1, checkpoint=tmp_path / "c", **OPTIONS)
     labels = model.fit(X).labels_
-    passes = count_passes(monkeypatch, DenseRows)
+    passes = count_passes(monkeypatch, DenseAssignment)
     np.testing.assert_array_equal(model.fit(X).labels_, labels)
     assert len(passes) <= 2
 

@@ -46,8 +46,8 @@ def saved(form, folder):
 def test_a_small_limit_changes_no_label(form, command, tmp_path, monkeypatch):
     path, model, outputs = saved(form, tmp_path), tmp_path / "model.json", [tmp_path / f"{n}.csv" for n in range(3)]
     expected = command("fit", path, "-k", 4, "--json", "--out", outputs[0])
-    passes, assign = [], Placement.assign
-    monkeypatch.setattr(Placement, "assign", lambda *arguments: passes.append(1) or assign(*arguments))
+    passes, assign = [], Placement.assign_blocks
+    monkeypatch.setattr(Placement, "assign_blocks", lambda *arguments: passes.append(1) or assign(*arguments))
     found = command("fit", path, "-k", 4, "--json", "--out", outputs[1], "--model", model, "--memory", "2MB")
     assert passes
     assert (found["sizes"], found["sse"]) == (expected["sizes"], pytest.approx(expected["sse"]))
@@ -69,7 +69,7 @@ def test_a_checkpoint_from_the_command_line(command, tmp_path):
 
 
 def test_a_file_is_fitted_on_a_scheduler_that_loses_a_worker(client, tmp_path, monkeypatch):
-    path, passes, assign = saved("parquet", tmp_path), [], DaskPlacement.assign
+    path, passes, assign = saved("parquet", tmp_path), [], DaskPlacement.assign_blocks
 
     def kill_on_the_second_pass(self, centers):
         passes.append(1)
@@ -77,7 +77,7 @@ def test_a_file_is_fitted_on_a_scheduler_that_loses_a_worker(client, tmp_path, m
             os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
         return assign(self, centers)
 
-    monkeypatch.setattr(DaskPlacement, "assign", kill_on_the_second_pass)
+    monkeypatch.setattr(DaskPlacement, "assign_blocks", kill_on_the_second_pass)
     found = cluster_table(path, 4, scheduler=client.scheduler.address)
     assert len(passes) > 2
     np.testing.assert_array_equal(found.labels, cluster_table(path, 4).labels)

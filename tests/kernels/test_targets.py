@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="The other targets are x86's.")
-KERNEL_TESTS = str(Path(__file__).with_name("test_kernels.py"))
+KERNEL_TESTS = str(Path(__file__).parents[1] / "rows" / "test_dense.py")
 
 # The code for Arm is written in portable LLVM, so this CPU can run it too. It is then compiled for Arm as well.
 AS_ARM = f"""
@@ -18,16 +18,16 @@ from unittest import mock
 
 import llvmlite.binding as llvm
 import pytest
-from numba.core.registry import cpu_target
 
 TRIPLE = "aarch64-unknown-linux-gnu"
-with mock.patch.object(cpu_target.target_context.codegen(), "magic_tuple", return_value=(TRIPLE, "generic", "")):
+with mock.patch("kentroid.kernels.numba_internals.TARGET", (TRIPLE, "generic", "")):
     import kentroid.kernels.target
 from kentroid.kernels import jit
 
 for module in pkgutil.iter_modules(kentroid.kernels.__path__):
     if not module.ispkg:
         importlib.import_module("kentroid.kernels." + module.name)
+import kentroid.algorithms.starts  # The whole fits.
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 machine = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu="neoverse-n1")

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from kentroid import KMeans, choose_k
 from kentroid.data.opening import open_rows
 from kentroid.rows import limited
-from kentroid.rows.limited import LimitedShard
+from kentroid.rows.limited import LimitedAssignment
 
 
 def least_cost(costs, least, most):
@@ -35,15 +35,15 @@ def test_each_assignment_is_the_cheapest_within_the_limits(k, extra, below, abov
     least, most = max(0, n // k - below), -(-n // k) + above
     X = naive.blobs(n, 2, 3, seed, spread=3).round(0 if ties else 12)
     weights = rng.uniform(0.1, 3, n) if weighted else np.ones(n)
-    data, centers = LimitedShard(open_rows(X, weights), k, least, most), X[rng.integers(0, n, k)]
+    data, centers = LimitedAssignment(open_rows(X, weights), k, least, most), X[rng.integers(0, n, k)]
     with pytest.MonkeyPatch.context() as patch:  # Offering few rows at once makes many rounds.
         patch.setattr(limited, "_MOST_OFFERED_CELLS", offered * k)
         for step in (0, 0.05, 0.05, 3):
             centers = centers + step * rng.normal(size=centers.shape)
             sse, costs = data.assign(centers).errors.sum(), naive.squared_distances(X, centers) * weights[:, None]
-            sizes = np.bincount(data.labels(), minlength=k)
+            sizes = np.bincount(data.labels(centers), minlength=k)
             assert least <= sizes.min() <= sizes.max() <= most
-            assert sse == pytest.approx(costs[np.arange(n), data.labels()].sum())
+            assert sse == pytest.approx(costs[np.arange(n), data.labels(centers)].sum())
             assert sse == pytest.approx(least_cost(costs, least, most), rel=1e-9, abs=1e-9)
 
 

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kentroid.algorithms.lloyd import means
 from kentroid.rows import dense
 from kentroid.rows.dense import DenseRows
+from kentroid.rows.objective import means
+from kentroid.rows.small import SmallRows
 
 KINDS = {
     "blobs": lambda rng, n, d: naive.blobs(n, d, 12, rng.integers(1000), 3.0),
@@ -47,6 +48,7 @@ def assert_stats(stats, X, centers, labels, weights):
     [
         ("direct", [1, 9, 40]),
         ("narrow", [1, 2, 3, 9, 40]),
+        ("small", [1, 2, 5, 8, 40]),
         ("sorted", [1, 2, 3, 4, 5]),
         ("wide", [1, 3, 8, 17, 33]),
         ("wide", [96, 99, 130]),
@@ -56,31 +58,32 @@ def assert_stats(stats, X, centers, labels, weights):
 @settings(max_examples=40)
 def test_each_assignment_matches_the_reference(method, features, data):
     X, weights, centers, rng = data.draw(problems(features))
-    shard, last = DenseRows(X, weights, 2), np.full(len(X), -1)
-    with mock.patch.object(dense, "choose_method", return_value=method):
+    rows, last = (SmallRows if method == "small" else DenseRows)(X, weights, 2), np.full(len(X), -1)
+    assignment = rows.assignment()
+    with mock.patch.object(dense, "choose_method", return_value=method.replace("small", "narrow")):
         for step in range(6):
-            stats, labels = shard.assign(centers), shard.labels()
+            stats, labels = assignment.assign(centers), assignment.labels(centers)
             naive.assert_nearest(X, centers, labels)
             assert_stats(stats, X, centers, labels, weights)
             assert stats.changed == np.count_nonzero((labels != last) & (True if weights is None else weights > 0))
-            last, used, (centers, _) = labels, centers, means(shard, centers, stats)
+            last, used, (centers, _) = labels, centers, means(rows, centers, stats.offsets, stats.weights)
             if step == 2:  # A jump, as after a repair.
                 centers[rng.integers(len(centers))] = X[rng.integers(len(X))]
             if step == 3:
                 order = rng.permutation(len(centers))
-                shard.renumber(order)
+                assignment.renumber(order)
                 centers, last = centers[order], np.argsort(order)[last]
-        np.testing.assert_array_equal(shard.predict(used), labels)
+        np.testing.assert_array_equal(rows.predict(used), labels)
 
 
 @given(problems([1, 2, 7, 16, 70]))
 @settings(max_examples=40)
 def test_distances_match_the_reference(problem):
     X, weights, centers, _ = problem
-    shard, expected = DenseRows(X, weights, 2), naive.squared_distances(X, centers)
-    np.testing.assert_allclose(shard.transform(centers), np.sqrt(expected), rtol=20 * np.finfo(X.dtype).eps)
-    np.testing.assert_allclose(shard.nearest(centers)[1], expected.min(axis=1), rtol=1e-13)
-    assert shard.sse(centers) == pytest.approx(naive.sse(X, centers, weights), rel=1e-12)
+    rows, expected = DenseRows(X, weights, 2), naive.squared_distances(X, centers)
+    np.testing.assert_allclose(rows.transform(centers), np.sqrt(expected), rtol=20 * np.finfo(X.dtype).eps)
+    np.testing.assert_allclose(rows.nearest(centers)[1], expected.min(axis=1), rtol=1e-13)
+    assert rows.sse(centers) == pytest.approx(naive.sse(X, centers, weights), rel=1e-12)
 
 
 @given(problems([1, 2, 7, 16, 70, 130]))
@@ -109,6 +112,7 @@ def test_seeding_gains_and_draws_follow_the_distances(d):
     state.accept(5)
     closest = naive.squared_distances(X, X[[0, 6]]).min(axis=1)
     gains = weights @ np.maximum(closest[:, None] - naive.squared_distances(X, X[pool]), 0)
-    np.testing.assert_allclose(state.gains() / state.gains().max(), gains / gains.max(), atol=0.02)
+    found = np.array([state.gain(slot) for slot in range(len(pool))])
+    np.testing.assert_allclose(found / found.max(), gains / gains.max(), atol=0.02)
     uniforms, cumulative = rng.random(200), np.cumsum(weights * closest)
     np.testing.assert_array_equal(state.draw(uniforms), np.searchsorted(cumulative, uniforms * cumulative[-1], "right"))

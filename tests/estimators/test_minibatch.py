@@ -10,6 +10,7 @@ import kentroid
 from kentroid import MiniBatchKMeans
 from kentroid.algorithms.coreset import coreset_of_size
 from kentroid.data.opening import open_rows
+from kentroid.kernels.randomness import stream_from
 
 
 @pytest.mark.parametrize("pack", [np.asarray, sparse.csr_array])
@@ -41,7 +42,7 @@ def test_a_rare_group_keeps_its_centre(method, noise, seed):
 
 def test_a_coreset_keeps_a_rare_group_that_its_rough_centres_found():
     data = open_rows(np.repeat(naive.col(1, 5), [999, 1], 0))
-    assert all(coreset_of_size(data, 2, np.random.default_rng(seed), 300).X.max() == 5 for seed in range(200))
+    assert all(coreset_of_size(data.assignment(), 2, stream_from(seed), 300).X.max() == 5 for seed in range(200))
 
 
 def test_a_centre_that_wins_nothing_is_moved():

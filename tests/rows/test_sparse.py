@@ -30,10 +30,11 @@ def test_each_operation_matches_naive(n, d, k, dtype, scale, offset, weighted, s
     X = (X * scale).astype(dtype)
     weights = rng.integers(0, 3, n) + np.eye(1, n)[0] / 3 if weighted else None
     data = open_rows(sparse.csr_array(X), weights)
+    assignment = data.assignment()
     for share in (0, 0.3):
         first, second = X[rng.integers(0, n, (2, k))].astype(np.float64)
         centers = (first + share * (second - first)).astype(dtype).astype(np.float64)
-        stats, labels = data.assign(centers), data.labels()
+        stats, labels = assignment.assign(centers), assignment.labels(centers)
         distances, noise = naive.squared_distances(X, centers), 1e-25 * (np.abs(centers).max() * d) ** 2
         np.testing.assert_allclose(distances[np.arange(n), labels], distances.min(axis=1), rtol=1e-12, atol=noise)
         offsets, sizes, errors = naive.stats(X, centers, labels, weights)
@@ -42,7 +43,7 @@ def test_each_operation_matches_naive(n, d, k, dtype, scale, offset, weighted, s
         np.testing.assert_allclose(stats.errors, errors, rtol=1e-11, atol=noise * n)
         np.testing.assert_allclose(data.nearest(centers)[1], distances.min(axis=1), rtol=1e-11, atol=noise)
         np.testing.assert_allclose(data.transform(centers), distances**0.5, rtol=1e-6, atol=noise**0.5)
-    assert data.assign(centers).changed == 0
+    assert assignment.assign(centers).changed == 0
 
 
 def with_indices(X, dtype):
