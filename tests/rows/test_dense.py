@@ -86,12 +86,13 @@ def test_distances_match_the_reference(problem):
     assert rows.sse(centers) == pytest.approx(naive.sse(X, centers, weights), rel=1e-12)
 
 
+@pytest.mark.parametrize("kind", [DenseRows, SmallRows])
 @given(problems([1, 2, 7, 16, 70, 130]))
 @settings(max_examples=40)
-def test_seeding_keeps_exact_distances(problem):
+def test_seeding_keeps_exact_distances(kind, problem):
     X, weights, _, rng = problem
-    state, seeds = DenseRows(X, weights, 2).seeding(), []
-    for size in (1, 32, 9):
+    state, seeds = kind(X, weights, 2).seeding(), []
+    for size in (1, state.pool_size, 7):
         pool = rng.integers(0, len(X), size)
         state.offer(pool)
         for slot in range(0, size, 4):

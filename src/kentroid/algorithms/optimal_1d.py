@@ -59,7 +59,9 @@ def _sorted(rows: MemoryRows) -> tuple[np.ndarray, np.ndarray]:
     values = rows.take(np.arange(rows.n_rows)).ravel()
     if rows.weights is None:
         values.sort()
-        return values, np.ones(len(values))
+        weights = np.empty(len(values))
+        weights.fill(1)
+        return values, weights
     order = values.argsort()
     return values[order], rows.weights[order] / rows.weights.max()
 

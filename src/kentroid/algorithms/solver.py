@@ -1,6 +1,5 @@
 """One start of a fit, from its seeds to its numbered clusters. For small rows it is one compiled call."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from kentroid.algorithms.seeding import plusplus, plusplus_indices
 from kentroid.algorithms.split_merge import merge
 from kentroid.kernels.arena import copy_cells, new_indices, open_arena, thread_arena
 from kentroid.kernels.exact import RowBytes
-from kentroid.kernels.jit import F64, I32, I64, F64Table, portable, whole_fit_kernel
+from kentroid.kernels.jit import F64, I32, I64, ByteTable, F64Table, portable, whole_fit_kernel
 from kentroid.kernels.randomness import Stream
 from kentroid.kernels.simd import pointer
 from kentroid.kernels.span import span
@@ -88,7 +87,7 @@ def _solve_small(
     weights, errors, labels = np.empty(k), np.empty(k), np.empty(rows.n_rows, np.int32)
     try:
         sse, n_iter, converged = _compiled_fit(
-            thread_arena(), rows.cells, NO_WEIGHTS if rows.weights is None else rows.weights,
+            thread_arena(), rows.X.view(np.uint8), NO_WEIGHTS if rows.weights is None else rows.weights,
             rows.objective.unit_centers, _NO_CENTERS if given is None else np.ascontiguousarray(given, np.float64),
             given_weights, plan, stream, centers, offsets, weights, errors, labels,
         )  # fmt: skip
@@ -102,13 +101,14 @@ def _solve_small(
 
 @whole_fit_kernel
 def _compiled_fit(
-    arena: I64, cells: RowBytes, row_weights: F64, unit_centers: bool, given: F64Table, given_weights: F64, plan: Plan,
+    arena: I64, table: ByteTable, row_weights: F64, unit_centers: bool, given: F64Table, given_weights: F64, plan: Plan,
     caller_stream: Stream, centers: F64Table, offsets: F64Table, weights: F64, errors: F64, labels: I32,
 ) -> tuple[float, int, bool]:  # fmt: skip
     """`solve`, into the last five arrays. Returns the SSE, the iterations or -1, and whether the fit converged."""
-    n, k = len(labels), len(centers)
+    n, (k, d) = len(labels), centers.shape
+    cells = RowBytes(span(table, (table.size,)), d, table.shape[1] == 8 * d)
     data, seeding = open_compiled(open_arena(arena), cells, n, span(row_weights, row_weights.shape), unit_centers)
-    if math.isnan(data.scale):
+    if not data.packed.ordinary:
         return 0.0, -1, False
     stream = new_indices(data.rows, 1)  # The caller's stays as it is until the fit is sure to end here.
     stream[0] = caller_stream[0]

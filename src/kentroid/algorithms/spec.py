@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from operator import attrgetter
+from operator import attrgetter, is_not
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from kentroid.algorithms.lloyd import Callback
 from kentroid.files import PathLike
 from kentroid.messages import option
 from kentroid.rows.objective import OBJECTIVES
+
+_WHOLE = (int, Integral)  # The first is far quicker to test.
 
 
 class ParameterError(ValueError, TypeError):
@@ -29,7 +32,7 @@ class Constraint(NamedTuple):
 
 def whole(least: int) -> Constraint:
     return Constraint(
-        lambda value: isinstance(value, int | Integral) and int(value) >= least, f"a whole number of at least {least}"
+        lambda value: isinstance(value, _WHOLE) and int(value) >= least, f"a whole number of at least {least}"
     )
 
 
@@ -100,9 +103,9 @@ class FitSpec:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        for name, value, default in zip(_NAMES, _values_of(self), _DEFAULTS, strict=True):
-            if value is not default:  # Checking them all would take as long as a small fit.
-                check_parameter(name, value)
+        # Checking the defaults too would take as long as a small fit.
+        for name in compress(_NAMES, map(is_not, _values_of(self), _DEFAULTS)):
+            check_parameter(name, getattr(self, name))
 
     @property
     def seeded(self) -> bool:
@@ -119,11 +122,11 @@ class FitSpec:
 
     def n_starts(self, n_random: int = 10) -> int:
         """Given centres need only one, and by default so does k-means++."""
+        if self.n_init == "auto" and self.seeded:
+            return 1
         if not (isinstance(self.init, str) or callable(self.init)):
             return 1
-        if self.n_init == "auto":
-            return 1 if self.seeded else n_random
-        return int(self.n_init)
+        return n_random if self.n_init == "auto" else int(self.n_init)
 
 
 _NAMES = [field.name for field in fields(FitSpec)]
@@ -136,4 +139,4 @@ def seed_of(random_state: Any) -> int:
     """An integer stands for itself. Any other is drawn from, and None stands for `np.random.seed`'s stream."""
     if random_state is None:
         return int(np.random.random() * 2**53)  # noqa: NPY002
-    return int(random_state) if isinstance(random_state, int | Integral) else int(random_state.random() * 2**53)
+    return int(random_state) if isinstance(random_state, _WHOLE) else int(random_state.random() * 2**53)

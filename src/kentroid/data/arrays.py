@@ -12,10 +12,13 @@ from kentroid.kernels.threads import run_ranges
 from kentroid.rows.buffers import per_row
 
 MOST_ROWS = 2**31 - 128  # Kernels number the rows of one block in int32.
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def checked_table(X: Any) -> np.ndarray:
-    check_layout(X := on_host(X))
+    if type(X) is not np.ndarray:
+        X = on_host(X)
+    check_layout(X)
     return X
 
 
@@ -35,11 +38,12 @@ def checked_width(X: Any) -> int:
 
 def float_type(dtype: np.dtype) -> np.dtype:
     """float32 for float32 and float16, else float64."""
-    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+    return _SINGLE if dtype.itemsize <= 4 and dtype.kind == "f" else _DOUBLE
 
 
 def needs_copy(X: np.ndarray) -> bool:
-    return not (X.dtype == float_type(X.dtype) and X.flags.c_contiguous and X.flags.aligned)
+    flags = X.flags
+    return not (flags.c_contiguous and flags.aligned and X.dtype == float_type(X.dtype))
 
 
 def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:

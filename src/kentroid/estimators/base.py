@@ -147,7 +147,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         self.cluster_centers_ = beside(labels, centers, dtype)
         self.n_clusters_ = len(centers)
 
-    def _warn_of_duplicates(self, n_found: Any, stacklevel: int) -> None:
+    def _warn_of_duplicates(self, n_found: int, stacklevel: int) -> None:
         if n_found < self.n_clusters_:
             warnings.warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters ({self.n_clusters_}). "

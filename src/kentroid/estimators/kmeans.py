@@ -10,6 +10,7 @@ from kentroid.algorithms.spec import DEFAULT, FLAG, FitSpec, check_parameter, on
 from kentroid.estimators.base import VERBOSITY, CenterEstimator
 from kentroid.files import PathLike
 from kentroid.fitting import Fit, fit
+from kentroid.kernels.centers import count_above
 
 _OWN_CONSTRAINTS = {"verbose": VERBOSITY, "copy_x": FLAG, "algorithm": one_of("lloyd", "elkan")}
 
@@ -169,7 +170,7 @@ class KMeans(CenterEstimator):
         self.n_iter_ = found.n_iter
         if self.record:
             self.steps_ = found.steps
-        self._warn_of_duplicates(np.count_nonzero(found.weights), stacklevel=3)
+        self._warn_of_duplicates(count_above(found.weights, 0.0), stacklevel=3)
         return self
 
     def _report(self, iteration: int, centers: np.ndarray, sse: float) -> Any:

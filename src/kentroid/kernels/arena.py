@@ -78,6 +78,16 @@ def head(values: np.ndarray, count: int) -> np.ndarray:
     return values[:count]
 
 
+def _fill(values: Any, value: float) -> None:
+    for at in range(len(values)):
+        values[at] = value
+
+
+@compiled_as(_fill)
+def fill(values: np.ndarray, value: float) -> None:
+    values.fill(value)
+
+
 @outlined
 def copy_cells(source: Pointer, target: Pointer, count: int) -> None:
     for at in range(count):

@@ -42,6 +42,8 @@ BLOCK = 64
 STRETCH = 8 * BLOCK  # Rows in one item of shared work.
 CENTER_LANES = 16
 WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
+_MEASURED = 32  # Centres.
+_MEASURED_CELLS = _MEASURED * WIDTH
 _EPSILON = 2.0**-24
 _FLOOR = 2.0**-55  # Covers distances whose squares underflow.
 
@@ -123,22 +125,50 @@ def _possible_winners(box: Pointer, values: Pointer, d: int, k: int, gaps: Point
     return count
 
 
+@section
+def _measure(
+    x: Pointer, d: int, columns: Pointer, padded: int, listed: Pointer, count: int, ahead: int, out: Pointer
+) -> None:
+    """Write the squared distances from WIDTH rows to each listed centre. `out` has room for a multiple of four."""
+    for at in range(0, count, 4):
+        j0, j1 = listed[at], listed[min(at + 1, count - 1)]
+        s0 = s1 = s2 = s3 = splat(0, float32, WIDTH)
+        line = ahead + at // 4 % (BLOCK // 16) * 16
+        if count - at > 2:  # Four sums at once hide their latency.
+            j2, j3 = listed[at + 2], listed[min(at + 3, count - 1)]
+            for t in range(d):
+                if ahead:
+                    prefetch(x, line + t * BLOCK)
+                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
+                g0, g1, g2, g3 = values - column[j0], values - column[j1], values - column[j2], values - column[j3]
+                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
+            store(out, (at + 2) * WIDTH, s2)
+            store(out, (at + 3) * WIDTH, s3)
+        else:
+            for t in range(d):
+                if ahead:
+                    prefetch(x, line + t * BLOCK)
+                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
+                g0, g1 = values - column[j0], values - column[j1]
+                s0, s1 = fma(g0, g0, s0), fma(g1, g1, s1)
+        store(out, at * WIDTH, s0)
+        store(out, (at + 1) * WIDTH, s1)
+
+
 @inline
 def screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
-    """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain."""
+    """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain.
+
+    Unless `ahead` is 0, the block that many cells on is fetched meanwhile.
+    """
     best = second = splat(np.inf, float32, WIDTH)
-    label = splat(winners[0], int32, WIDTH)
-    for candidate in range(0, count, 2):  # Two at once, to hide the latency of the sums.
-        one, other = winners[candidate], winners[min(candidate + 1, count - 1)]
-        to_one, to_other = splat(0, float32, WIDTH), splat(0 if one != other else np.inf, float32, WIDTH)
-        line = ahead + candidate // 2 % (BLOCK // 16) * 16
-        for t in range(d):
-            prefetch(x, line + t * BLOCK)
-            values = load(x, t * BLOCK, WIDTH)
-            gap, other_gap = values - columns[t * padded + one], values - columns[t * padded + other]
-            to_one, to_other = fma(gap, gap, to_one), fma(other_gap, other_gap, to_other)
-        for j, squares in ((one, to_one), (other, to_other)):
-            label = where(squares < best, j, label)
+    label, distances = splat(winners[0], int32, WIDTH), stack(float32, _MEASURED_CELLS)
+    for first in range(0, count, _MEASURED):  # Measuring and ranking at once would need too many registers.
+        listed, n_listed = pointer(winners, first), min(_MEASURED, count - first)
+        _measure(x, d, columns, padded, listed, n_listed, ahead, distances)
+        for at in range(n_listed):
+            squares = load(distances, at * WIDTH, WIDTH)
+            label = where(squares < best, listed[at], label)
             second = minimum(maximum(squares, best), second)
             best = minimum(squares, best)
     size = splat(_FLOOR / _EPSILON, float32, WIDTH)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit, types
-from numba.core import caching, codegen, compiler
+from numba.core import caching, codegen, compiler, compiler_machinery, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
@@ -56,7 +56,30 @@ class _CalleeLibrary(_KernelLibrary):
         self._finalized = True
 
 
-class _KernelCompiler(compiler.Compiler):
+class _Compiler(compiler.CompilerBase):
+    """Numba's passes without those for what kernels lack: closures, `with`, array expressions and reference counts."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler_machinery.PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.InlineInlinables,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.AnnotateTypes,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            pipeline.add_pass(step, step.name())
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCompiler(_Compiler):
     def __init__(self, typing_context: Any, context: Any, _: Any, *others: Any) -> None:
         library = _KernelLibrary(context.codegen(), "kernel")
         library.enable_object_caching()
@@ -69,7 +92,7 @@ def _compile_callee(source: Callable[..., Any], arguments: tuple[Any, ...], forc
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", forceinline
     context = cpu_target.target_context
     library = _CalleeLibrary(context.codegen(), source.__name__)
-    return compiler.compile_extra(cpu_target.typing_context, context, source, arguments, None, flags, {}, library)
+    return _Compiler(cpu_target.typing_context, context, library, arguments, None, flags, {}).compile_extra(source)
 
 
 def register_callee(name: Any, source: Callable[..., Any], *, forceinline: bool = False) -> None:

@@ -138,9 +138,7 @@ class HostAssignment(Assignment):
 class PlainAssignment(HostAssignment):
     """Keeps only the labels, and sums the clusters anew each time."""
 
-    def __init__(self, rows: HostRows) -> None:
-        super().__init__(rows)
-        self._last_labels = np.full(rows.n_rows, -1, np.int32)
+    _last_labels = np.array([-1], np.int32)  # Before the first assignment, it differs from every label.
 
     def _label(self) -> np.ndarray:
         """A new array of labels for `centers`."""

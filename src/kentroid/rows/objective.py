@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kentroid.kernels.arena import in_ranges, new_table, new_vector
+from kentroid.kernels.arena import fill, in_ranges, new_table, new_vector
 from kentroid.kernels.centers import move_centers, scale_gaps, sum_of
 from kentroid.kernels.jit import portable
 from kentroid.rows.sphere import unit_rows
@@ -98,6 +98,5 @@ def move_toward(rows: Any, origins: np.ndarray, targets: np.ndarray, shares: np.
 def allowed_centers(rows: Any, points: np.ndarray) -> np.ndarray:
     """The allowed centres nearest to `points`."""
     shares = new_vector(rows, len(points))
-    for j in range(len(points)):
-        shares[j] = 0
+    fill(shares, 0.0)
     return move_toward(rows, points, points, shares)

@@ -8,9 +8,12 @@ from kentroid.kernels.lanes import Rescaling
 
 LIMIT = 1e140  # Squares of values past this, or of spreads below its inverse, leave float64's range once summed.
 _SAMPLE = 255
+_FEW_CELLS = 4096  # Up to here one product is a quicker test than two reductions, and wakes no threads.
 
 
 def refuse_unusable(values: np.ndarray, name: str = "X") -> None:
+    if values.size < _FEW_CELLS and float(np.vdot(values, values)) < LIMIT * LIMIT:
+        return
     peak = float(max(values.max(initial=0), -values.min(initial=0)))
     if math.isnan(peak):
         raise ValueError(f"Input {name} contains NaN. Fill or drop the missing values first.")

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.arena import head, new_indices, new_labels, new_singles, new_table, new_vector
+from kentroid.kernels.arena import fill, head, new_indices, new_labels, new_singles, new_table, new_vector
 from kentroid.kernels.exact import RowBytes, labelled_distances, value
 from kentroid.kernels.jit import portable
 from kentroid.kernels.lanes import BLOCK
 from kentroid.kernels.ordering import argsort
-from kentroid.kernels.packed import SPAN, add_seed, gain_of_seed, gather, label_blocks, pack_rows, rescale_blocks
+from kentroid.kernels.packed import SPAN, add_seed, gain_of_seed, gather, label_blocks, pack_rows, total_potentials
 from kentroid.kernels.randomness import draw_rows, keep_by_chance
 from kentroid.kernels.simd import address_of
 from kentroid.rows.assigner import Assigner
@@ -24,10 +24,10 @@ from kentroid.rows.dense import DenseRows, dense_cluster_stats
 from kentroid.rows.host import PlainAssignment
 from kentroid.rows.narrow import row_cost
 from kentroid.rows.protocol import ClusterStats, Move, Picks, Sample, Seeding, step_to_means
-from kentroid.rows.rescaling import LIMIT, refuse_unusable
+from kentroid.rows.rescaling import refuse_unusable
 
 # Past these, bounds and threads save more than Python costs. From `benchmarks/small.py crossover`.
-_MOST_NANOSECONDS = 150_000  # Of one assignment.
+_MOST_NANOSECONDS = 100_000  # Of one assignment.
 _MOST_CELLS = 1 << 18
 _MOST_CENTER_CELLS = 1 << 13
 _POOL_SIZE = 8
@@ -45,8 +45,7 @@ class SmallRows(DenseRows):
 
     def seeding(self) -> Seeding:
         refuse_unusable(self.X)
-        blocks, shares = _pack(self, NO_WEIGHTS if self.weights is None else self.weights)
-        return _open_seeding(self, blocks, shares)
+        return _open_seeding(self, _pack(self, NO_WEIGHTS if self.weights is None else self.weights))
 
 
 class SmallAssignment(PlainAssignment):
@@ -68,21 +67,32 @@ class SmallAssignment(PlainAssignment):
         self.centers, self._last_labels, self._up_to_date = centers, labels, True
 
 
+class Packed(NamedTuple):
+    """What `pack_rows` makes of the rows."""
+
+    weights: np.ndarray  # As they were given. Empty if all are 1.
+    shares: np.ndarray
+    singles: np.ndarray
+    origin: np.ndarray
+    scale: float
+    ordinary: bool
+
+
 class SmallSeeding(NamedTuple):
-    """Exact float64 distances. A candidate's gain is worked out only if it is asked for."""
+    """A candidate's gain is worked out only if it is asked for."""
 
     rows: Any
-    blocks: np.ndarray
-    shares: np.ndarray
+    packed: Packed
     closest: np.ndarray
-    totals: np.ndarray
+    rough: np.ndarray
     pool: np.ndarray  # The candidates, and then the number of seeds so far.
     pool_size: int
 
     @portable
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
-        indices = new_indices(self.rows, len(uniforms))
-        draw_rows(head(self.closest, self.rows.n_rows), self.shares, self.totals, SPAN, uniforms, indices)
+        totals, indices = new_vector(self.rows, -(-len(self.closest) // SPAN)), new_indices(self.rows, len(uniforms))
+        total_potentials(self.closest, self.packed.weights, totals)
+        draw_rows(self.closest, self.packed.weights, totals, SPAN, uniforms, indices)
         return indices
 
     @portable
@@ -98,31 +108,44 @@ class SmallSeeding(NamedTuple):
 
     @portable
     def gain(self, slot: int) -> float:
-        n, d = self.rows.n_rows, self.rows.n_features
-        return gain_of_seed(self.blocks, n, d, self.shares, self.closest, self.pool[slot])
+        return gain_of_seed(self.packed.singles, self.rows.n_features, self.packed.shares, self.rough, self.pool[slot])
 
     @portable
     def accept(self, slot: int) -> None:
-        n, d, first_seed = self.rows.n_rows, self.rows.n_features, self.pool[self.pool_size] == 0
-        add_seed(self.blocks, n, d, self.shares, self.closest, self.pool[slot], first_seed, self.totals)
+        if not self.pool[self.pool_size]:
+            fill(self.closest, np.inf)
         self.pool[self.pool_size] += 1
+        row = new_indices(self.rows, 1)
+        row[0] = self.pool[slot]
+        add_seed(
+            self.rows.cells,
+            self.packed.singles,
+            self.packed.scale,
+            self.rows.take(row),
+            row[0],
+            self.closest,
+            self.rough,
+        )
 
 
 @portable
-def _pack(rows: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pack(rows: Any, weights: np.ndarray) -> Packed:
     padded = rows.n_rows + -rows.n_rows % BLOCK
-    blocks, shares = new_vector(rows, padded * rows.n_features), new_vector(rows, padded)
-    pack_rows(rows.cells, rows.n_rows, weights, blocks, shares)
-    return blocks, shares
+    shares, singles = new_singles(rows, padded), new_singles(rows, padded * rows.n_features)
+    origin = new_vector(rows, rows.n_features)
+    scale, ordinary = pack_rows(rows.cells, rows.n_rows, weights, origin, singles, shares)
+    return Packed(weights, shares, singles, origin, scale, ordinary)
 
 
 @portable
-def _open_seeding(rows: Any, blocks: np.ndarray, shares: np.ndarray) -> SmallSeeding:
-    closest, totals = new_vector(rows, len(shares)), new_vector(rows, -(-rows.n_rows // SPAN))
-    add_seed(blocks, rows.n_rows, rows.n_features, shares, closest, -1, True, totals)
+def _open_seeding(rows: Any, packed: Packed) -> SmallSeeding:
+    closest, rough = new_vector(rows, rows.n_rows), new_singles(rows, len(packed.shares))
+    fill(closest, 1.0)  # The first draw goes by weight alone.
+    fill(rough, 0.0)
+    fill(head(rough, rows.n_rows), np.inf)
     pool = new_indices(rows, _POOL_SIZE + 1)
     pool[_POOL_SIZE] = 0
-    return SmallSeeding(rows, blocks, shares, closest, totals, pool, _POOL_SIZE)
+    return SmallSeeding(rows, packed, closest, rough, pool, _POOL_SIZE)
 
 
 class CompiledType(NamedTuple):
@@ -165,23 +188,17 @@ class CompiledSubset(NamedTuple):
 
 class CompiledAssignment(NamedTuple):
     rows: CompiledRows
-    weights: np.ndarray
-    shares: np.ndarray
-    singles: np.ndarray
-    origin: np.ndarray
-    scale: float  # NaN if the rows cannot be clustered, or nearly so.
+    packed: Packed
     labels: np.ndarray
     assigned: np.ndarray  # One cell: the address of the last centres, which the arena never gives to others.
 
     @portable
     def assign(self, centers: np.ndarray) -> ClusterStats:
-        rows = self.rows
+        rows, (weights, _, singles, origin, scale, _) = self.rows, self.packed
         scratch = new_singles(rows, len(centers) * (rows.n_features + 1))
-        changed = label_blocks(
-            rows.cells, rows.n_rows, self.singles, self.origin, self.scale, self.shares, centers, scratch, self.labels
-        )
+        changed = label_blocks(rows.cells, singles, origin, scale, weights, centers, scratch, self.labels)
         self.assigned[0] = address_of(centers)
-        return dense_cluster_stats(rows, self.weights, self.labels, centers, changed)
+        return dense_cluster_stats(rows, weights, self.labels, centers, changed)
 
     @portable
     def resume(self, centers: np.ndarray) -> None:
@@ -199,21 +216,23 @@ class CompiledAssignment(NamedTuple):
     @portable
     def farthest(self, centers: np.ndarray, count: int) -> Picks:
         rows, distances = self.rows, self.distances(centers)
-        for row in range(len(self.weights)):
-            distances[row] = distances[row] if self.weights[row] > 0 else -1.0
+        for row in range(len(self.packed.weights)):
+            distances[row] = distances[row] if self.packed.weights[row] > 0 else -1.0
         order = head(argsort(rows, distances, -1.0), count)
         count = len(order)
         priorities, weights, labels = new_vector(rows, count), new_vector(rows, count), new_labels(rows, count)
         for i in range(count):
             priorities[i], labels[i] = distances[order[i]], self.labels[order[i]]
-            weights[i] = self.weights[order[i]] if len(self.weights) else 1.0
+            weights[i] = self.packed.weights[order[i]] if len(self.packed.weights) else 1.0
         return Picks(priorities, rows.take(order), weights, labels)
 
     @portable
     def sample(self, centers: np.ndarray, base: float, per_error: float, seed: int) -> Sample:
         rows, distances = self.rows, self.distances(centers)
         kept = new_indices(rows, rows.n_rows)
-        count = keep_by_chance(seed, base, per_error, distances, self.weights, kept, new_vector(rows, rows.n_rows))
+        count = keep_by_chance(
+            seed, base, per_error, distances, self.packed.weights, kept, new_vector(rows, rows.n_rows)
+        )
         labels = new_labels(rows, count)
         for i in range(count):
             labels[i], distances[i] = self.labels[kept[i]], distances[kept[i]]
@@ -234,11 +253,8 @@ def open_compiled(
     d = cells.n_features
     dtype, objective = CompiledType(8 if cells.double else 4), CompiledObjective(unit_centers)
     rows = CompiledRows(arena, cells, n, d, n * d, dtype, objective)
-    blocks, shares = _pack(rows, weights)
-    singles, origin = new_singles(rows, len(blocks)), new_vector(rows, d)
-    scale = rescale_blocks(blocks, origin, LIMIT, singles)
-    labels = head(new_labels(rows, len(shares)), n)  # Whole vectors of them are read and written.
+    packed = _pack(rows, weights)
+    labels = head(new_labels(rows, len(packed.shares)), n)  # Whole vectors of them are read and written.
     assigned = new_indices(rows, 1)
     assigned[0] = 0
-    data = CompiledAssignment(rows, weights, shares, singles, origin, scale, labels, assigned)
-    return data, _open_seeding(rows, blocks, shares)
+    return CompiledAssignment(rows, packed, labels, assigned), _open_seeding(rows, packed)
