@@ -21,7 +21,7 @@ def test_windows_hold_the_rows_that_geometry_puts_in_them(n, d, k, dtype):
     centers = rng.normal(size=(k, d)).astype(dtype).astype(float)
     labels = naive.squared_distances(X, centers).argmin(axis=1)
     totals = np.bincount(labels, weights, k)
-    lines = lines_between(centers, totals, np.zeros(d), 1)[0]
+    lines = lines_between(centers, totals, np.zeros(d))
     sums = weigh(open_rows(X), centers, weights, lines)
 
     for a, lane in np.ndindex(k, min(k - 1, NEIGHBOURS)):

@@ -18,8 +18,8 @@ def random_rows(rows: Rows, k: int, stream: Stream) -> np.ndarray:
     return drawn if len(drawn) == k else drawn[np.arange(k) % len(drawn)]
 
 
-def plusplus(rows: MemoryRows, k: int, stream: Stream) -> np.ndarray:
-    return rows.take(plusplus_indices(rows, rows.seeding(), k, 0, stream))
+def plusplus(rows: MemoryRows, k: int, stream: Stream, n_trials: int = 0) -> np.ndarray:
+    return rows.take(plusplus_indices(rows, rows.seeding(), k, n_trials, stream))
 
 
 @portable

@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     momentum: bool = False  # In the finish.
     tol: float = 0.0
     number: bool = False
+    n_trials: int = 0  # For each k-means++ seed, if there are no starting centres. 0 is the usual number.
 
 
 def solve(
@@ -50,7 +51,7 @@ def solve(
     if centers is None:
         whole = data.rows.in_memory()
         assert whole is not None, "Large data is seeded on a coreset."
-        centers = plusplus(whole, k, stream)
+        centers = plusplus(whole, k, stream, plan.n_trials)
     return follow_plan(data, k, centers, weights, plan, stream, watcher)
 
 
@@ -114,7 +115,7 @@ def _compiled_fit(
     stream[0] = caller_stream[0]
     start = span(given, given.shape)
     if not len(given):
-        start = data.rows.take(plusplus_indices(data.rows, seeding, k, 0, stream))
+        start = data.rows.take(plusplus_indices(data.rows, seeding, k, plan.n_trials, stream))
     found = follow_plan(data, k, start, span(given_weights, given_weights.shape), plan, stream, None)  # type: ignore[arg-type]
     data.resume(found.centers)
     caller_stream[0] = stream[0]

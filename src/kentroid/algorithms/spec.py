@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from itertools import compress
 from numbers import Integral, Real
 from operator import attrgetter, is_not
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -37,6 +37,7 @@ ByteTable = Annotated[np.ndarray, types.uint8[:, ::1]]
 F32Table = Annotated[np.ndarray, types.float32[:, ::1]]
 F64Table = Annotated[np.ndarray, types.float64[:, ::1]]
 I32Table = Annotated[np.ndarray, types.int32[:, ::1]]
+I64Table = Annotated[np.ndarray, types.int64[:, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 

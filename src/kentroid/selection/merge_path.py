@@ -14,7 +14,9 @@ from kentroid.kernels.randomness import Stream
 from kentroid.rows.protocol import Assignment
 
 Fits = dict[int, Clustering]
-_FIRST = Plan(max_iter=3, rough_iter=3)  # For half as many centres again as the largest k.
+QUICK = Plan(max_iter=8, rough_iter=8)
+# For half as many centres again as the largest k. Merging mends what so few trials and steps leave.
+_FIRST = Plan(max_iter=2, rough_iter=2, n_trials=2)
 
 
 def merge_path(data: Assignment, ks: Iterable[int], plan: Plan, stream: Stream) -> Iterator[tuple[int, Clustering]]:

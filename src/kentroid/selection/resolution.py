@@ -15,13 +15,13 @@ _MOST_FEATURES = 1024  # Among more, no one column decides a distance.
 class Resolution(NamedTuple):
     weights: np.ndarray  # Of the rows, on the host.
     n_rows: int  # Those with weight.
-    steps: np.ndarray  # For each column, the usual gap beside a repeated value: 1 for counts or flags, else about 0.
+    steps: np.ndarray  # Each column's usual gap beside a repeated value: 1 for counts or flags. Empty if none has one.
     copies: float  # How often a usual row occurs, where chance cannot explain that.
 
 
 def resolution_of(data: MemoryRows, assignment: Assignment, stream: Stream) -> Resolution:
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    plain = Resolution(weights, int(np.count_nonzero(weights)), np.zeros(data.n_features), 1.0)
+    plain = Resolution(weights, int(np.count_nonzero(weights)), np.empty(0), 1.0)
     if data.n_features > _MOST_FEATURES:
         return plain
     # Half of the rows are drawn by their distance from any one, so that a rare flag is among them.

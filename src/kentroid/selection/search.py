@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 
-from kentroid.algorithms.solver import Plan
 from kentroid.kernels.randomness import Stream
 from kentroid.rows.protocol import Assignment, MemoryRows
-from kentroid.selection.merge_path import Fits, make_falling, merge_path
+from kentroid.selection.merge_path import QUICK, Fits, make_falling, merge_path
 from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys
 from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
@@ -28,11 +27,9 @@ class Search:
     fits: Fits
     verdict: Verdict
 
-    def __init__(
-        self, rows: MemoryRows, data: Assignment, plan: Plan, stream: Stream, progress: Progress | None
-    ) -> None:
-        """`data` is an assignment of `rows`, and `plan` settles each fit."""
-        self._rows, self._data, self._plan, self._stream, self._progress = rows, data, plan, stream, progress
+    def __init__(self, rows: MemoryRows, data: Assignment, stream: Stream, progress: Progress | None) -> None:
+        """`data` is an assignment of `rows`."""
+        self._rows, self._data, self._stream, self._progress = rows, data, stream, progress
         self._resolution = resolution_of(rows, data, stream)
 
     def among(self, ks: list[int]) -> list[int]:
@@ -58,11 +55,11 @@ class Search:
 
     def _fit(self, ks: set[int]) -> None:
         self.fits = {}
-        for k, fit in merge_path(self._data, ks, self._plan, self._stream):
+        for k, fit in merge_path(self._data, ks, QUICK, self._stream):
             self.fits[k] = fit
             if self._progress:
                 self._progress(len(self.fits), len(ks))
-        make_falling(self._data, self.fits, self._plan, self._stream)
+        make_falling(self._data, self.fits, QUICK, self._stream)
         self.verdict = judge(self._rows, self.fits, self._resolution)
 
     def _scout(self, top: int) -> int:
@@ -70,5 +67,5 @@ class Search:
         most = self._resolution.n_rows / ROWS_PER_CLUSTER
         factors = _SCOUTS if self._rows.n_features <= _WIDE else _SCOUTS[:1]
         ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
-        fits = merge_path(self._data, ks, self._plan, self._stream) if ks else ()
+        fits = merge_path(self._data, ks, QUICK, self._stream) if ks else ()
         return max((Valleys(self._rows, fit, self._resolution).groups(_FAINT) for _, fit in fits), default=0)

@@ -22,8 +22,6 @@ from kentroid.selection.search import Progress, Search
 EXACT_ROWS = 2000  # Up to here, finishing every fit costs little.
 TYPICAL_K = 20  # Halfway through the first range that is searched.
 _CORESET_K = 64
-_QUICK_ITERATIONS = 8
-_QUICK = Plan(_QUICK_ITERATIONS, _QUICK_ITERATIONS)
 _NUMBERING = Plan(max_iter=0, number=True)
 
 
@@ -44,11 +42,8 @@ class Sweep:
         # Settings that ask for a particular method get a fit of their own for each k.
         self._as_asked = not (spec.seeded and spec.refined) or spec.n_starts() > 1
         self.estimated = self._coreset is not rows or not (self._as_asked or rows.n_rows <= EXACT_ROWS)
-        self._plan = _QUICK
-        if not (self.estimated or self._as_asked):
-            self._plan = _QUICK._replace(max_iter=int(spec.max_iter), finish=True, momentum=True, tol=float(spec.tol))
 
-        search = Search(self._coreset, self._coreset_data, self._plan, stream, progress)
+        search = Search(self._coreset, self._coreset_data, stream, progress)
         ks = search.widely() if ks is None else search.among(ks)
         verdict = self.verdict = search.verdict
         self.ks, self.clustered = np.array(ks), verdict.groups > 1
@@ -86,10 +81,15 @@ class Sweep:
         if self._as_asked or (data.rows.n_features == 1 and not self.estimated):
             self._fits = {k: fit_k(data, k, unwatched, self.stream_for(k)).clustering for k in self._fits}
         elif not self.estimated:
-            stream, centers = self.stream_for(0), self._fits[chosen].centers
+            stream = self.stream_for(0)
+            finish = Plan(int(self.spec.max_iter), finish=True, momentum=True, tol=float(self.spec.tol))
+            for k, quick in self._fits.items():
+                if not quick.converged:
+                    self._fits[k] = solve(data, k, quick.centers, finish, stream)
+            centers = self._fits[chosen].centers
             refined = one_start(data, self._coreset, chosen, centers, unwatched, stream, numbered=False)
             self._fits[chosen] = refined.clustering
-            make_falling(data, self._fits, self._plan, stream)
+            make_falling(data, self._fits, finish, stream)
 
     def _finish(self, k: int) -> Solution:
         data, spec, start, stream = self.data, self.spec, self._fits[k], self.stream_for(k)
