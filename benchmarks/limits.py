@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 import tracemalloc
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -61,6 +62,11 @@ def kernel_seconds(job):
     return {name: min(run[name] for run in runs) for name in runs[-1]}
 
 
+def run_job(job, X, centers):
+    rows = open_rows(X, n_threads=1)
+    return rows.assignment().assign(centers) if job == "assign" else getattr(rows, job)(centers)
+
+
 def roofline():
     factor, memory = np.linspace(0.5, 0.9, LANES, dtype=float32), np.ones(1 << 27, float32)
     multiply_adds(factor, 1)  # Compile.
@@ -82,7 +88,7 @@ def roofline():
         X = workloads.blobs(n, d, k, 5.0, float32)
         centers = (5.0 * np.random.default_rng(0).normal(size=(k, d))).round()  # The blobs' own.
         with mock.patch.object(dense, "choose_method", return_value=method):
-            seconds = kernel_seconds(lambda: getattr(open_rows(X, n_threads=1), job)(centers))[kernel]  # noqa: B023
+            seconds = kernel_seconds(partial(run_job, job, X, centers))[kernel]
         least = n * d * k / products / peak if products else X.nbytes / bandwidth
         print_row(title, f"{n:,} × {d}, {k}", "arithmetic" if products else "memory", f"{least / seconds:.0%}")
 

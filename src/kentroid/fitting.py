@@ -8,6 +8,7 @@ import numpy as np
 
 from kentroid.algorithms.limits import fit_within_limits, possible_ks
 from kentroid.algorithms.lloyd import Step
+from kentroid.algorithms.solver import prepare
 from kentroid.algorithms.spec import FitSpec, seed_of
 from kentroid.algorithms.starts import Solution, check_fittable, fit_k
 from kentroid.data.checkpoint import Checkpointed, Journal
@@ -68,7 +69,7 @@ def fit(
         return _fit(_open(X, weights, spec), spec, ks, progress)
     from kentroid.data.remote import on_scheduler
 
-    with on_scheduler(spec.scheduler, X, spec.metric, spec.n_threads) as rows:
+    with on_scheduler(spec.scheduler, X, weights, spec.metric, spec.n_threads) as rows:
         return _fit(rows, spec, ks, progress)
 
 
@@ -115,6 +116,8 @@ def _begin(rows: Rows, spec: FitSpec) -> tuple[Assignment, Stream]:
         data = Checkpointed(data, journal)
         if not isinstance(spec.random_state, int | np.integer):
             seed = journal.seed  # A resumed fit must repeat the one that began the file.
+    if k is None or not (spec.callback or spec.record):
+        prepare(data)
     return data, stream_from(seed)
 
 

@@ -16,7 +16,7 @@ from kentroid.kernels.arena import (
     open_arena,
     thread_arena,
 )
-from kentroid.kernels.jit import F64, I64, portable, whole_fit_kernel
+from kentroid.kernels.jit import F64, I64, portable, trusting_kernel
 from kentroid.kernels.segments import LANES, best_cuts, measure_segments, merge_repeats
 from kentroid.kernels.span import span
 from kentroid.rows.protocol import MemoryRows
@@ -78,7 +78,7 @@ def _likely_price(line: _Line, k: int) -> float:
     return _best_cutting(binned, k, math.nan).price
 
 
-@whole_fit_kernel
+@trusting_kernel
 def _optimum_in_arena(arena: I64, values: F64, weights: F64, price: float, centers: F64) -> None:
     line = _Line(open_arena(arena), span(values, values.shape), span(weights, weights.shape))
     bounds = _best_cutting(line, len(centers), price).bounds

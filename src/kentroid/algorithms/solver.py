@@ -35,6 +35,12 @@ class Plan(NamedTuple):
     n_trials: int = 0  # For each k-means++ seed, if there are no starting centres. 0 is the usual number.
 
 
+def prepare(data: Assignment) -> None:
+    """On a cold cache the compiled fit should go first, since all else can compile beside it."""
+    if data.compilable() is not None:
+        _compiled_fit.prepare()
+
+
 def solve(
     data: Assignment,
     k: int,

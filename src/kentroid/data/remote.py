@@ -9,7 +9,7 @@ import numpy as np
 from distributed import Client
 from distributed.comm import get_address_host_port
 
-from kentroid.data.arrays import checked_table
+from kentroid.data.arrays import checked_table, checked_weights
 from kentroid.data.dask_placement import Chunk, DaskPlacement
 from kentroid.data.opening import host_layout
 from kentroid.kernels.threads import usable_threads
@@ -21,9 +21,10 @@ _CHUNK_BYTES = 1 << 25
 
 
 @contextmanager
-def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None) -> Iterator[Rows]:
+def on_scheduler(address: str, X: np.ndarray, weights: Any, metric: str, n_threads: int | None) -> Iterator[Rows]:
     """The rows, for as long as the connection lasts."""
     X = checked_table(X)
+    weights = checked_weights(weights, len(X))
     layout = host_layout(X.shape[1], X.dtype, usable_threads(n_threads), OBJECTIVES[metric])
     try:
         get_address_host_port(address)  # A client that is given no proper address hangs as it closes.
@@ -34,10 +35,10 @@ def on_scheduler(address: str, X: np.ndarray, metric: str, n_threads: int | None
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot reach a Dask scheduler at {address}; is `dask scheduler` running there?") from error
     with client:
-        yield DaskPlacement(client, partial(_scatter, client, X), layout)
+        yield DaskPlacement(client, partial(_scatter, client, X, weights), layout)
 
 
-def _scatter(client: Client, X: np.ndarray) -> list[Chunk]:
+def _scatter(client: Client, X: np.ndarray, weights: np.ndarray | None) -> list[Chunk]:
     try:
         client.wait_for_workers(1, _PATIENCE)
     except TimeoutError as error:
@@ -47,5 +48,7 @@ def _scatter(client: Client, X: np.ndarray) -> list[Chunk]:
     homes, chunks = cycle([address for address, count in threads.items() for _ in range(count)]), []
     for first in range(0, len(X), length):
         rows = np.ascontiguousarray(X[first : first + length])
-        chunks.append(Chunk(first, len(rows), client.scatter(rows, [next(homes)], hash=False), None))
+        send = partial(client.scatter, workers=[next(homes)], hash=False)
+        own = None if weights is None else send(weights[first : first + length])
+        chunks.append(Chunk(first, len(rows), send(rows), own))
     return chunks

@@ -39,6 +39,7 @@ F64Table = Annotated[np.ndarray, types.float64[:, ::1]]
 I32Table = Annotated[np.ndarray, types.int32[:, ::1]]
 I64Table = Annotated[np.ndarray, types.int64[:, ::1]]
 
+_FOR_SMALL_JOBS = ("centers", "cluster_stats", "copying", "distances", "exact", "lanes", "randomness", "valleys")
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
@@ -87,9 +88,10 @@ class Kernel:
 
     unloaded: list["Kernel"] = []  # noqa: RUF012
 
-    def __init__(self, function: Callable[..., Any], *, checked: bool) -> None:
-        self.function, self._checked = function, checked
+    def __init__(self, function: Callable[..., Any], *, checked: bool, whole_fit: bool = False) -> None:
+        self.function, self._checked, self._whole_fit = function, checked, whole_fit
         self._call: Callable[..., Any] = self._first_call
+        self.dispatcher: Any = None
         Kernel.unloaded.append(self)
         numba_internals.register_callee(self, function)
 
@@ -97,15 +99,26 @@ class Kernel:
         return self._call(*arguments)
 
     def _first_call(self, *arguments: Any) -> Any:
-        with numba_internals.COMPILER_LOCK:
-            if self in Kernel.unloaded and not self.load(compiling=False):
-                _announce()
-                # One wait is better than a surprise for each new shape, so a cold cache is filled at once.
-                wanted = list(Kernel.unloaded) if self._cache else [self]
-                with _compiling_backwards(wanted):
-                    for each in wanted:
-                        each.load()
+        self.prepare()
         return self._call(*arguments)
+
+    def prepare(self) -> None:
+        """Make the kernel callable. Others compile with it, since one wait is better than many surprises."""
+        if self.dispatcher is not None:
+            return
+        with numba_internals.COMPILER_LOCK:
+            if self.dispatcher is not None or self.load(compiling=False):
+                return
+            first_wait = not _announce.cache_info().misses
+            _announce()
+            others = [each for each in Kernel.unloaded if not each._whole_fit] if self._cache and first_wait else []
+            others.sort(key=lambda each: each.function.__module__.rpartition(".")[2] not in _FOR_SMALL_JOBS)
+            # The second process starts on what a small job needs next. For a large one, the two meet in the middle.
+            with _second_process(others):
+                for each in [] if self._whole_fit else reversed(others):
+                    each.load()
+                if self.dispatcher is None:
+                    self.load()
 
     @functools.cached_property
     def _cache(self) -> numba_internals.Cache | None:
@@ -119,10 +132,11 @@ class Kernel:
         """Make the kernel callable, from the cache or else by `compiling`. Returns whether it is."""
         signature = _parameter_types(self.function)
         with _no_garbage_collection():
-            self.dispatcher = load_dispatcher(self.function, signature, self._cache, compiling=compiling)
-        if self.dispatcher is None:
+            dispatcher = load_dispatcher(self.function, signature, self._cache, compiling=compiling)
+        if dispatcher is None:
             return False
-        self._call = self.dispatcher if self._checked else numba_internals.unchecked_entry(self.dispatcher)
+        self._call = dispatcher if self._checked else numba_internals.unchecked_entry(dispatcher)
+        self.dispatcher = dispatcher
         Kernel.unloaded.remove(self)
         return True
 
@@ -131,9 +145,9 @@ numba_internals.register_callable_class(Kernel)
 
 
 @contextlib.contextmanager
-def _compiling_backwards(kernels: list[Kernel]) -> Iterator[None]:
-    """Have a second process fill the cache from the other end of the list. Nothing depends on its success."""
-    names = [f"{each.function.__module__}:{each.function.__name__}" for each in reversed(kernels)]
+def _second_process(kernels: list[Kernel]) -> Iterator[None]:
+    """Have a second process fill the cache meanwhile. Nothing depends on its success."""
+    names = [f"{each.function.__module__}:{each.function.__name__}" for each in kernels]
     script = "import pkgutil, sys\nfor name in sys.argv[1:]: pkgutil.resolve_name(name).load()"
     helper = None
     # In an embedded or frozen Python, the executable is some other program.
@@ -161,7 +175,7 @@ def trusting_kernel(function: Callable[..., Any]) -> Kernel:
 
 def whole_fit_kernel(function: Callable[..., Any]) -> Kernel:
     """A trusting kernel that takes seconds to compile, and that jobs on large data never need."""
-    return Kernel(function, checked=False)
+    return Kernel(function, checked=False, whole_fit=True)
 
 
 def portable(function: Function) -> Function:

@@ -14,16 +14,20 @@ from kentroid.kernels.randomness import Stream
 from kentroid.rows.protocol import Assignment
 
 Fits = dict[int, Clustering]
-QUICK = Plan(max_iter=8, rough_iter=8)
-# For half as many centres again as the largest k. Merging mends what so few trials and steps leave.
-_FIRST = Plan(max_iter=2, rough_iter=2, n_trials=2)
+# A fit goes on from the one above, so it needs few steps. From `benchmarks/choosing_k.py mixtures`.
+QUICK = Plan(max_iter=5, rough_iter=5)
+ROUGH = Plan(max_iter=2, rough_iter=2, n_trials=2)  # Merging mends what so few trials and steps leave.
 
 
-def merge_path(data: Assignment, ks: Iterable[int], plan: Plan, stream: Stream) -> Iterator[tuple[int, Clustering]]:
-    """A fit for each k, the largest first. The rows must be in memory."""
+def merge_path(
+    data: Assignment, ks: Iterable[int], plan: Plan, stream: Stream, start: Clustering | None = None
+) -> Iterator[tuple[int, Clustering]]:
+    """A fit for each k, the largest first. The rows must be in memory.
+
+    The path comes down from `start`, or else from half as many seeds again as the largest k.
+    """
     falling = sorted(ks, reverse=True)
-    n_seeds = max(falling[0], min(falling[0] * 3 // 2, data.rows.n_rows))
-    current = solve(data, n_seeds, None, _FIRST, stream)
+    current = start or solve(data, max(falling[0], min(falling[0] * 3 // 2, data.rows.n_rows)), None, ROUGH, stream)
     for k in falling:
         current = solve(data, k, current.centers, plan, stream, weights=current.stats.weights)
         yield k, current

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 
+from kentroid.algorithms.solver import solve
 from kentroid.kernels.randomness import Stream
 from kentroid.rows.protocol import Assignment, MemoryRows
-from kentroid.selection.merge_path import QUICK, Fits, make_falling, merge_path
+from kentroid.selection.merge_path import QUICK, ROUGH, Fits, make_falling, merge_path
 from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys
 from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
@@ -17,6 +18,7 @@ _FIRST_RANGE = 40
 _MOST_RANGE = 512
 _MOST_CELLS = 1 << 27  # In the centres of all fits together, which are dense however sparse the rows are.
 _SCOUTS = (1.4, 2, 3, 4)  # Times the range.
+_AMPLE = 1.3  # A scout with this many times the centres saves the search a seeding.
 _WIDE = 1024  # Among more features centres are dear, and groups stand out even when there are too few centres.
 _FAINT = 1.5  # A valley of this depth proves nothing, but is a reason to look further.
 
@@ -31,6 +33,7 @@ class Search:
         """`data` is an assignment of `rows`."""
         self._rows, self._data, self._stream, self._progress = rows, data, stream, progress
         self._resolution = resolution_of(rows, data, stream)
+        self._scouts: Fits = {}
 
     def among(self, ks: list[int]) -> list[int]:
         # A bend shows only with a fit on either side.
@@ -55,7 +58,9 @@ class Search:
 
     def _fit(self, ks: set[int]) -> None:
         self.fits = {}
-        for k, fit in merge_path(self._data, ks, QUICK, self._stream):
+        ample = [k for k in self._scouts if k >= _AMPLE * max(ks)]
+        start = self._scouts[min(ample)] if ample else None
+        for k, fit in merge_path(self._data, ks, QUICK, self._stream, start):
             self.fits[k] = fit
             if self._progress:
                 self._progress(len(self.fits), len(ks))
@@ -67,5 +72,8 @@ class Search:
         most = self._resolution.n_rows / ROWS_PER_CLUSTER
         factors = _SCOUTS if self._rows.n_features <= _WIDE else _SCOUTS[:1]
         ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
-        fits = merge_path(self._data, ks, QUICK, self._stream) if ks else ()
-        return max((Valleys(self._rows, fit, self._resolution).groups(_FAINT) for _, fit in fits), default=0)
+        if not ks:
+            return 0
+        seeded = solve(self._data, max(ks), None, ROUGH, self._stream)
+        self._scouts = dict(merge_path(self._data, ks, ROUGH, self._stream, seeded))
+        return max(Valleys(self._rows, fit, self._resolution).groups(_FAINT) for fit in self._scouts.values())

@@ -44,7 +44,7 @@ class Engine:
 
     seed: int = 0
     max_k: int | None = None
-    init: str = "k-means++"
+    init: Any = "k-means++"
     n_init: int = 1
     max_iter: int = 300
     tol: float = 1e-4
@@ -122,12 +122,16 @@ class Engine:
         """A checkpoint belongs to the rows that it began with."""
         return replace(self, checkpoint=None)
 
-    def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent) -> Outcome:
+    def cluster(self, scaled: np.ndarray, k: int | None, progress: Progress = silent, weights: Any = None) -> Outcome:
         """Fit k clusters, or choose k if it is None."""
         progress("Choosing k" if k is None else f"Fitting {k} clusters to {len(scaled):,} rows")
         ks = None if self.max_k is None else range(1, self.max_k + 1)
         found = fit(
-            scaled, self.spec(k), ks=ks, progress=lambda done, total: progress(f"Choosing k: {done} of {total} fits")
+            scaled,
+            self.spec(k),
+            weights,
+            ks=ks,
+            progress=lambda done, total: progress(f"Choosing k: {done} of {total} fits"),
         )
         rows = found.rows.on_host()
         if found.spec.limited and rows is not None:
