@@ -140,7 +140,7 @@ def iterate(data: Assignment, current: Clustering, rule: Rule, watcher: Watcher 
         if repairing:
             move = _repair_step(data, centers, stats)
             momentum = Momentum(momentum.last_means, 0)
-        elif rule.momentum:
+        elif rule.momentum and data.allows_momentum:
             least_shift = rule.least_shift if gain <= rule.tol * sse else NEVER
             move, momentum = _momentum_step(data, current, momentum, least_shift)
         else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kentroid.algorithms.breathing import ROUNDING
 from kentroid.algorithms.coreset import coreset_for
+from kentroid.algorithms.hartigan import improve_wide, is_wide
 from kentroid.algorithms.lloyd import Clustering, Step, Watcher
 from kentroid.algorithms.optimal_1d import optimal_centers
 from kentroid.algorithms.seeding import plusplus, random_rows
@@ -79,9 +80,11 @@ def one_start(
     numbered: bool,
 ) -> Solution:
     """Plain Lloyd without a `coreset`. With one, search on it for a better local minimum, and finish on all rows."""
-    searching = coreset is data.rows
+    wide = coreset is not None and is_wide(coreset, k)
+    searching = coreset is data.rows and not wide
     if coreset is not None and not searching:
-        centers = solve(coreset.assignment(), k, centers, SEARCH, stream).centers
+        found = solve(data if coreset is data.rows else coreset.assignment(), k, centers, SEARCH, stream)
+        centers = improve_wide(coreset, found, stream) if wide else found.centers
     max_iter, rough_iter = min(int(spec.max_iter), _UNLIMITED), _FIRST_ITERATIONS if searching else 0
     plan = Plan(max_iter, rough_iter, searching, True, coreset is not None, float(spec.tol), numbered)
     watcher = Watcher(spec.callback, spec.record, data.rows.dtype) if spec.callback or spec.record else None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from distributed import Client

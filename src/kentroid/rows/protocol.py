@@ -168,6 +168,8 @@ class Assignment(ABC):
     to others. Subclasses implement the methods with an underscore, which may rely on `centers`.
     """
 
+    allows_momentum = True  # Whether centres may overshoot their means.
+
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.centers: np.ndarray  # Of the assignment that is under way or was made last.

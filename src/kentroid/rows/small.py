@@ -191,6 +191,7 @@ class CompiledAssignment(NamedTuple):
     packed: Packed
     labels: np.ndarray
     assigned: np.ndarray  # One cell: the address of the last centres, which the arena never gives to others.
+    allows_momentum: bool
 
     @portable
     def assign(self, centers: np.ndarray) -> ClusterStats:
@@ -257,4 +258,4 @@ def open_compiled(
     labels = head(new_labels(rows, len(packed.shares)), n)  # Whole vectors of them are read and written.
     assigned = new_indices(rows, 1)
     assigned[0] = 0
-    return CompiledAssignment(rows, packed, labels, assigned), _open_seeding(rows, packed)
+    return CompiledAssignment(rows, packed, labels, assigned, True), _open_seeding(rows, packed)

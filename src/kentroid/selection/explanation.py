@@ -17,6 +17,8 @@ def explain(verdict: Verdict, k: int, ks: list[int], n_rows: int) -> str:
         text = f"There are {counted}: {falls}, though not all have clear valleys of density around them."
     else:
         text = f"Clear valleys of density separate {counted}" + (f", and {falls}." if bend >= SHARP else ".")
+    if verdict.projected:
+        text += " This is along the principal directions that stand out from the noise."
     if k != groups:
         return f"{text} Of the k that were asked for, {k} is the nearest."
     if at != k:

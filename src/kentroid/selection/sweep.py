@@ -12,12 +12,14 @@ from kentroid.algorithms.solver import Plan, solve
 from kentroid.algorithms.spec import FitSpec
 from kentroid.algorithms.starts import Solution, fit_k, one_start
 from kentroid.kernels.randomness import Stream, next_seed, stream_from
-from kentroid.rows.protocol import Assignment
+from kentroid.rows.protocol import Assignment, MemoryRows
 from kentroid.selection.elbow import elbow
 from kentroid.selection.explanation import explain
 from kentroid.selection.merge_path import make_falling
 from kentroid.selection.scores import Scores
 from kentroid.selection.search import Progress, Search
+from kentroid.selection.signal import signal_of
+from kentroid.selection.verdict import Verdict
 
 EXACT_ROWS = 2000  # Up to here, finishing every fit costs little.
 TYPICAL_K = 20  # Halfway through the first range that is searched.
@@ -44,8 +46,8 @@ class Sweep:
         self.estimated = self._coreset is not rows or not (self._as_asked or rows.n_rows <= EXACT_ROWS)
 
         search = Search(self._coreset, self._coreset_data, stream, progress)
-        ks = search.widely() if ks is None else search.among(ks)
-        verdict = self.verdict = search.verdict
+        ks, verdict = _search(search, self._coreset, ks, stream)
+        self.verdict = verdict
         self.ks, self.clustered = np.array(ks), verdict.groups > 1
         nearest = min(ks, key=lambda k: (abs(k - verdict.groups), -k))
         self._fits = {k: search.fits[k] for k in ks}
@@ -106,6 +108,21 @@ class Sweep:
         # A sample's weight is only about the data's.
         scale = self.data.rows.total_weight() / self._coreset.total_weight()
         return scale * np.array([fit.sse for fit in self._fits.values()])
+
+
+def _search(search: Search, rows: MemoryRows, asked: list[int] | None, stream: Stream) -> tuple[list[int], Verdict]:
+    """The k to report, which `search` has all fitted, and the verdict: that of the signal, if it shows more groups."""
+    ks = search.widely() if asked is None else search.among(asked)
+    verdict = search.verdict
+    if verdict.reason == "points" or (signal := signal_of(rows, TYPICAL_K)) is None:
+        return ks, verdict
+    projected = Search(signal, signal.assignment(), stream, None)
+    its_ks = projected.widely() if asked is None else projected.among(asked)
+    if projected.verdict.groups <= verdict.groups:
+        return ks, verdict
+    if not search.fits.keys() >= set(its_ks):
+        search.among(its_ks)
+    return its_ks, replace(projected.verdict, projected=True)
 
 
 def _checked(ks: Iterable[int], n_rows: int) -> list[int]:

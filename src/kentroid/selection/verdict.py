@@ -32,6 +32,7 @@ class Verdict:
     shown_at: int  # The k of the smallest fit that was seen to show them.
     bends: dict[int, float]
     counts: dict[int, int]  # The groups that clear valleys separate, in each fit that was looked at.
+    projected: bool = False  # Whether all this was seen along the rows' leading directions.
 
 
 def bends_of(fits: Fits) -> dict[int, float]:
