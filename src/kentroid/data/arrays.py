@@ -1,4 +1,4 @@
-"""Dense rows and their weights, checked and in the form that shards expect."""
+"""Dense rows and their weights, checked and in the form that `DenseRows` expects."""
 
 from typing import Any
 
@@ -6,16 +6,19 @@ import numpy as np
 
 from kentroid.data.devices import on_host
 from kentroid.kernels.copying import STRETCH, transpose
-from kentroid.kernels.crew import run_shared
-from kentroid.kernels.exact import as_rows
+from kentroid.kernels.exact import as_bytes
+from kentroid.kernels.team import run_shared
 from kentroid.kernels.threads import run_ranges
-from kentroid.shards.buffers import per_row
+from kentroid.rows.buffers import per_row
 
 MOST_ROWS = 2**31 - 128  # Kernels number the rows of one block in int32.
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def checked_table(X: Any) -> np.ndarray:
-    check_layout(X := on_host(X))
+    if type(X) is not np.ndarray:
+        X = on_host(X)
+    check_layout(X)
     return X
 
 
@@ -35,11 +38,12 @@ def checked_width(X: Any) -> int:
 
 def float_type(dtype: np.dtype) -> np.dtype:
     """float32 for float32 and float16, else float64."""
-    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+    return _SINGLE if dtype.itemsize <= 4 and dtype.kind == "f" else _DOUBLE
 
 
 def needs_copy(X: np.ndarray) -> bool:
-    return not (X.dtype == float_type(X.dtype) and X.flags.c_contiguous and X.flags.aligned)
+    flags = X.flags
+    return not (flags.c_contiguous and flags.aligned and X.dtype == float_type(X.dtype))
 
 
 def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:
@@ -52,7 +56,7 @@ def dense_rows(X: Any, n_threads: int = 1) -> np.ndarray:
     rows = per_row(X.shape, float_type(X.dtype))
     n, d = X.shape
     if X.dtype == rows.dtype and X.flags.f_contiguous and X.flags.aligned:  # As data frames are.
-        run_shared(transpose, -(-n // STRETCH), STRETCH * d / 2, n_threads, as_rows(X.T), as_rows(rows))
+        run_shared(transpose, -(-n // STRETCH), STRETCH * d / 2, n_threads, as_bytes(X.T), as_bytes(rows))
     else:  # Short ranges stay in the cache while they are rearranged.
         run_ranges(lambda a, b: np.copyto(rows[a:b], X[a:b]), n, d, n_threads, 16, 65_536 // d + 1)
     return rows

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, float64, int32
 
-from kentroid.kernels.crew import begin, claimed, finish, seat_of
-from kentroid.kernels.exact import Rows, squared_distance
+from kentroid.kernels.exact import RowBytes, squared_distance
 from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, section, trusting_kernel
 from kentroid.kernels.reductions import largest, smallest, total
 from kentroid.kernels.simd import (
@@ -37,16 +36,19 @@ from kentroid.kernels.simd import (
     where,
 )
 from kentroid.kernels.target import REGISTER_LANES, REGISTERS
+from kentroid.kernels.team import begin, claimed, finish, thread_id
 
 BLOCK = 64
 STRETCH = 8 * BLOCK  # Rows in one item of shared work.
 CENTER_LANES = 16
-_WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
+WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
+_MEASURED = 32  # Centres.
+_MEASURED_CELLS = _MEASURED * WIDTH
 _EPSILON = 2.0**-24
 _FLOOR = 2.0**-55  # Covers distances whose squares underflow.
 
 
-class Frame(NamedTuple):
+class Rescaling(NamedTuple):
     """Screens see (x - origin) * scale, which float32 holds well wherever the data lies."""
 
     origin: F64
@@ -60,7 +62,7 @@ class Blocks(NamedTuple):
 
 
 @inline
-def fill_block(rows: Any, frame: Any, first: int, size: int, block: Pointer) -> bool:
+def fill_block(rows: Any, rescaling: Any, first: int, size: int, block: Pointer) -> bool:
     """Copy `size` rows, and repeat the last to fill the block. Returns whether all values stayed finite."""
     d, column, zeros = rows.n_features, stack(float64, 16), splat(0, float32, 16)
     singles, doubles = pointer_as(rows.cells, 0, float32), pointer_as(rows.cells, 0, float64)
@@ -79,7 +81,7 @@ def fill_block(rows: Any, frame: Any, first: int, size: int, block: Pointer) -> 
                 values = load_strided(doubles, at, 16, d)
             else:
                 values = convert(load_strided(singles, at, 16, d), float64)
-            rounded = convert((values - frame.origin[t]) * frame.scale, float32)
+            rounded = convert((values - rescaling.origin[t]) * rescaling.scale, float32)
             store(block, t * BLOCK + lane, rounded)
             zeros = fma(rounded, 0, zeros)
     return total(zeros) == 0
@@ -124,37 +126,79 @@ def _possible_winners(box: Pointer, values: Pointer, d: int, k: int, gaps: Point
 
 
 @section
-def _screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
-    """The nearest of the listed centres for _WIDTH rows, and a bit for each row where that is certain."""
-    best = second = splat(np.inf, float32, _WIDTH)
-    label = splat(winners[0], int32, _WIDTH)
-    for candidate in range(0, count, 2):  # Two at once, to hide the latency of the sums.
-        one, other = winners[candidate], winners[min(candidate + 1, count - 1)]
-        to_one, to_other = splat(0, float32, _WIDTH), splat(0 if one != other else np.inf, float32, _WIDTH)
-        line = ahead + candidate // 2 % (BLOCK // 16) * 16
-        for t in range(d):
-            prefetch(x, line + t * BLOCK)
-            values = load(x, t * BLOCK, _WIDTH)
-            gap, other_gap = values - columns[t * padded + one], values - columns[t * padded + other]
-            to_one, to_other = fma(gap, gap, to_one), fma(other_gap, other_gap, to_other)
-        for j, squares in ((one, to_one), (other, to_other)):
-            label = where(squares < best, j, label)
+def _measure(
+    x: Pointer, d: int, columns: Pointer, padded: int, listed: Pointer, count: int, ahead: int, out: Pointer
+) -> None:
+    """Write the squared distances from WIDTH rows to each listed centre. `out` has room for a multiple of four."""
+    for at in range(0, count, 4):
+        j0, j1 = listed[at], listed[min(at + 1, count - 1)]
+        s0 = s1 = s2 = s3 = splat(0, float32, WIDTH)
+        line = ahead + at // 4 % (BLOCK // 16) * 16
+        if count - at > 2:  # Four sums at once hide their latency.
+            j2, j3 = listed[at + 2], listed[min(at + 3, count - 1)]
+            for t in range(d):
+                if ahead:
+                    prefetch(x, line + t * BLOCK)
+                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
+                g0, g1, g2, g3 = values - column[j0], values - column[j1], values - column[j2], values - column[j3]
+                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
+            store(out, (at + 2) * WIDTH, s2)
+            store(out, (at + 3) * WIDTH, s3)
+        else:
+            for t in range(d):
+                if ahead:
+                    prefetch(x, line + t * BLOCK)
+                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
+                g0, g1 = values - column[j0], values - column[j1]
+                s0, s1 = fma(g0, g0, s0), fma(g1, g1, s1)
+        store(out, at * WIDTH, s0)
+        store(out, (at + 1) * WIDTH, s1)
+
+
+@inline
+def screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
+    """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain.
+
+    Unless `ahead` is 0, the block that many cells on is fetched meanwhile.
+    """
+    best = second = splat(np.inf, float32, WIDTH)
+    label, distances = splat(winners[0], int32, WIDTH), stack(float32, _MEASURED_CELLS)
+    for first in range(0, count, _MEASURED):  # Measuring and ranking at once would need too many registers.
+        listed, n_listed = pointer(winners, first), min(_MEASURED, count - first)
+        _measure(x, d, columns, padded, listed, n_listed, ahead, distances)
+        for at in range(n_listed):
+            squares = load(distances, at * WIDTH, WIDTH)
+            label = where(squares < best, listed[at], label)
             second = minimum(maximum(squares, best), second)
             best = minimum(squares, best)
-    size = splat(_FLOOR / _EPSILON, float32, _WIDTH)
+    size = splat(_FLOOR / _EPSILON, float32, WIDTH)
     for t in range(d):
-        size += absolute(load(x, t * BLOCK, _WIDTH))
+        size += absolute(load(x, t * BLOCK, WIDTH))
     limit = fma(sqrt(best), 1 + 2 * (d + 8) * _EPSILON, size * (6 * _EPSILON))
     return label, bits(second > limit * limit)
 
 
+@inline
+def recheck(
+    rows: Any, first: int, doubtful: int, centers: Pointer, winners: Pointer, count: int, labels: Pointer
+) -> None:
+    """Label in float64 the rows from `first` on that have a bit in `doubtful`."""
+    while doubtful:
+        row, nearest = first + lowest_bit(doubtful), np.inf
+        doubtful &= doubtful - 1
+        for candidate in range(count):
+            distance = squared_distance(rows, row, pointer(centers, winners[candidate] * rows.n_features))
+            if distance < nearest:
+                nearest, labels[row] = distance, winners[candidate]
+
+
 @trusting_kernel
 def assign_blocks(
-    crew: int,
+    team: int,
     start: int,
     stop: int,
-    rows: Rows,
-    frame: Frame,
+    rows: RowBytes,
+    rescaling: Rescaling,
     blocks: Blocks,
     fill: bool,
     centers: F64Table,
@@ -162,22 +206,22 @@ def assign_blocks(
 ) -> int:
     """Label stretches of rows, after copying them to their blocks if `fill`. Returns how many blocks did not fit."""
     (k, d), unfit = centers.shape, 0
-    shift, padded = begin(crew, start, stop), k + -k % CENTER_LANES
-    spare = pointer(blocks.scratch, seat_of(crew) * blocks.scratch.shape[1])
+    work_state, padded = begin(team, start, stop), k + -k % CENTER_LANES
+    spare = pointer(blocks.scratch, thread_id(team) * blocks.scratch.shape[1])
     columns = pointer(spare, d * BLOCK)
     gaps, winners = pointer(columns, d * padded), pointer_as(columns, (d + 1) * padded, int32)
-    count, out, exact, origin = k, pointer(labels, 0), pointer(centers, 0), pointer(frame.origin, 0)
+    count, out, exact, origin = k, pointer(labels, 0), pointer(centers, 0), pointer(rescaling.origin, 0)
     for j in range(padded):
         winners[j] = j
         for t in range(d):
-            columns[t * padded + j] = (exact[j * d + t] - origin[t]) * frame.scale if j < k else np.inf
-    for stretch in claimed(shift):
-        for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), _WIDTH):
+            columns[t * padded + j] = (exact[j * d + t] - origin[t]) * rescaling.scale if j < k else np.inf
+    for stretch in claimed(work_state):
+        for first in range(stretch * STRETCH, min(stretch * STRETCH + STRETCH, len(labels)), WIDTH):
             left, number = len(labels) - first, first // BLOCK
             block = pointer(blocks.values, number * d * BLOCK) if len(blocks.values) else spare
             if first % BLOCK == 0:
                 if fill:
-                    unfit += not fill_block(rows, frame, first, left, block)
+                    unfit += not fill_block(rows, rescaling, first, left, block)
                 if len(blocks.boxes):
                     box = pointer(blocks.boxes, number * 2 * d)
                     for t in range(d if fill else 0):
@@ -185,16 +229,10 @@ def assign_blocks(
                         box[t] = (smallest(values) + largest(values)) * float32(0.5)
                         box[d + t] = largest(absolute(values - box[t]))
                     count = _possible_winners(box, columns, d, k, gaps, winners)
-            label, certain = splat(winners[0], int32, _WIDTH), -1
+            label, certain = splat(winners[0], int32, WIDTH), -1
             if count > 1:
-                label, certain = _screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
+                label, certain = screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
             store_first(out, first, label, left)
-            doubtful = bits(lane_numbers(_WIDTH) < min(left, _WIDTH)) & ~certain
-            while doubtful:
-                row, nearest = first + lowest_bit(doubtful), np.inf
-                doubtful &= doubtful - 1
-                for candidate in range(count):
-                    distance = squared_distance(rows, row, pointer(exact, winners[candidate] * d))
-                    if distance < nearest:
-                        nearest, out[row] = distance, winners[candidate]
-    return finish(shift, unfit)
+            doubtful = bits(lane_numbers(WIDTH) < min(left, WIDTH)) & ~certain
+            recheck(rows, first, doubtful, exact, winners, count, out)
+    return finish(work_state, unfit)

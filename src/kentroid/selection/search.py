@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from kentroid.selection.grain import grain_of
-from kentroid.selection.ladder import Fits, Settle, ladder, make_falling
+from kentroid.algorithms.solver import solve
+from kentroid.kernels.randomness import Stream
+from kentroid.rows.protocol import Assignment, MemoryRows
+from kentroid.selection.merge_path import QUICK, ROUGH, Fits, make_falling, merge_path
+from kentroid.selection.resolution import resolution_of
 from kentroid.selection.valleys import Valleys
 from kentroid.selection.verdict import ROWS_PER_CLUSTER, STRIDE, Verdict, judge
-from kentroid.shards.protocol import MemoryShard
 
 Progress = Callable[[int, int], None]
 
@@ -18,6 +18,7 @@ _FIRST_RANGE = 40
 _MOST_RANGE = 512
 _MOST_CELLS = 1 << 27  # In the centres of all fits together, which are dense however sparse the rows are.
 _SCOUTS = (1.4, 2, 3, 4)  # Times the range.
+_AMPLE = 1.3  # A scout with this many times the centres saves the search a seeding.
 _WIDE = 1024  # Among more features centres are dear, and groups stand out even when there are too few centres.
 _FAINT = 1.5  # A valley of this depth proves nothing, but is a reason to look further.
 
@@ -28,20 +29,22 @@ class Search:
     fits: Fits
     verdict: Verdict
 
-    def __init__(self, data: MemoryShard, settle: Settle, rng: np.random.Generator, progress: Progress | None) -> None:
-        self._data, self._settle, self._rng, self._progress = data, settle, rng, progress
-        self._grain = grain_of(data, rng)
+    def __init__(self, rows: MemoryRows, data: Assignment, stream: Stream, progress: Progress | None) -> None:
+        """`data` is an assignment of `rows`."""
+        self._rows, self._data, self._stream, self._progress = rows, data, stream, progress
+        self._resolution = resolution_of(rows, data, stream)
+        self._scouts: Fits = {}
 
     def among(self, ks: list[int]) -> list[int]:
         # A bend shows only with a fit on either side.
         beside = {ks[-1] + 2, *(k - 1 for k in ks), *(k + 1 for k in ks)}
-        self._fit({*ks, *(k for k in beside if 1 <= k <= self._grain.n_rows)})
+        self._fit({*ks, *(k for k in beside if 1 <= k <= self._resolution.n_rows)})
         return ks
 
     def widely(self) -> list[int]:
-        n_rows = self._grain.n_rows
+        n_rows = self._resolution.n_rows
         limit = min(max(min(LEAST_RANGE, n_rows), n_rows // 4), _MOST_RANGE)
-        limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._data.n_features)))
+        limit = min(limit, max(LEAST_RANGE, math.isqrt(2 * _MOST_CELLS // self._rows.n_features)))
         top, suspected = 0, _FIRST_RANGE
         while top < min(suspected, limit):
             top = min(max(suspected, top * 3 // 2), limit)
@@ -55,17 +58,22 @@ class Search:
 
     def _fit(self, ks: set[int]) -> None:
         self.fits = {}
-        for k, fit in ladder(self._data, ks, self._settle, self._rng):
+        ample = [k for k in self._scouts if k >= _AMPLE * max(ks)]
+        start = self._scouts[min(ample)] if ample else None
+        for k, fit in merge_path(self._data, ks, QUICK, self._stream, start):
             self.fits[k] = fit
             if self._progress:
                 self._progress(len(self.fits), len(ks))
-        make_falling(self._data, self.fits, self._settle)
-        self.verdict = judge(self._data, self.fits, self._grain)
+        make_falling(self._data, self.fits, QUICK, self._stream)
+        self.verdict = judge(self._rows, self.fits, self._resolution)
 
     def _scout(self, top: int) -> int:
         """The most groups that a few fits beyond `top` hint at. Many groups look like one cloud at a small k."""
-        most = self._grain.n_rows / ROWS_PER_CLUSTER
-        factors = _SCOUTS if self._data.n_features <= _WIDE else _SCOUTS[:1]
+        most = self._resolution.n_rows / ROWS_PER_CLUSTER
+        factors = _SCOUTS if self._rows.n_features <= _WIDE else _SCOUTS[:1]
         ks = {k for factor in factors if (k := int(min(factor * top, most, _MOST_RANGE))) > top}
-        fits = ladder(self._data, ks, self._settle, self._rng) if ks else ()
-        return max((Valleys(self._data, fit, self._grain).groups(_FAINT) for _, fit in fits), default=0)
+        if not ks:
+            return 0
+        seeded = solve(self._data, max(ks), None, ROUGH, self._stream)
+        self._scouts = dict(merge_path(self._data, ks, ROUGH, self._stream, seeded))
+        return max(Valleys(self._rows, fit, self._resolution).groups(_FAINT) for fit in self._scouts.values())

@@ -1,0 +1,1 @@
+"""Rows and their assignment to centres: the seam, and its dense, sparse and GPU forms."""
