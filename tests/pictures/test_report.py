@@ -13,6 +13,7 @@ from kentroid import cluster_table
 from kentroid.report import charts, comparison, legibility, look, lookup, page, paper, reasons, sections
 from kentroid.report.stability import best_overlaps, stability
 from kentroid.selection.sampling import sample_by_cluster
+from kentroid.tables.names import amount
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -122,8 +123,8 @@ def test_each_outcome_column_reaches_the_first_page_and_close_means_stay_apart()
     assert sorted(comparison.features(result, [0, 1]).lines[0].texts) == ["51.501", "51.505"]
 
 
-def sweep_that_found(groups, counts, reason="valleys"):
-    verdict = SimpleNamespace(groups=groups, reason=reason, counts=counts)
+def sweep_that_found(groups, counts, reason="valleys", shown_at=3):
+    verdict = SimpleNamespace(shown_at=shown_at, groups=groups, reason=reason, counts=counts)
     return SimpleNamespace(clustered=groups > 1, verdict=verdict)
 
 
@@ -135,6 +136,7 @@ def sweep_that_found(groups, counts, reason="valleys"):
         (sweep_that_found(3, {3: 3}), "stable uncertain unstable", "uncertain", "but clusters 1 and 2 changed"),
         (sweep_that_found(1, {3: 1}), "stable stable stable", "uncertain", "no natural groups, but the same 3"),
         (sweep_that_found(1, {3: 1}), "unstable unstable uncertain", "unstable", "and every cluster changed"),
+        (sweep_that_found(3, {3: 1, 20: 3}, shown_at=20), "stable stable stable", "uncertain", "do not follow"),
         (sweep_that_found(7, {7: 7}), "stable stable stable", "uncertain", "7 natural groups and not 3"),
         (None, "stable stable stable", "uncertain", "their number was given"),
     ],
@@ -147,7 +149,7 @@ def test_one_sentence_weighs_both_gaps_and_stability(penguins, sweep, verdicts, 
 
 
 def test_groups_that_show_only_in_a_finer_cut_are_explained_and_drawn(penguins):
-    why = reasons.why_k(replace(penguins, sweep=sweep_that_found(3, {7: 3, 3: 1, 5: 3})))
+    why = reasons.why_k(replace(penguins, sweep=sweep_that_found(3, {7: 3, 3: 1, 5: 3}, shown_at=5)))
     assert "That took 5 pieces" in why["text"]
     assert why["counts"] == [(3, 1), (5, 3), (7, 3)]
     bend = reasons.why_k(replace(penguins, sweep=sweep_that_found(3, {3: 2}, "bend")))
@@ -173,8 +175,8 @@ def test_long_names_stay_distinct(limit):
 
 
 def test_amounts_have_thousands_separators_but_years_do_not():
-    assert [look.amount(1972.2, name) for name in ("Income", "Year_Birth")] == ["1,972", "1972"]
-    assert look.amount(52000, "pay per year") == "52,000"
+    assert [amount(1972.2, name) for name in ("Income", "Year_Birth")] == ["1,972", "1972"]
+    assert amount(52000, "pay per year") == "52,000"
 
 
 def test_every_column_is_printed_once():

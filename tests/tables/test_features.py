@@ -209,3 +209,40 @@ def test_sentences_agree_with_their_numbers(rng):
         assert "high spend" not in sentence.lower() or center[0] > result.means[0]
         assert "spend at" in sentence or "pressure at" in sentence
     assert "pressure at 1,013.02 against 1,013.01" in result.sentences[result.labels[2]]
+
+
+def test_no_cluster_straddles_a_small_group_and_a_long_one(rng, tmp_path):
+    age, rich = rng.normal(42, 10, 2000), np.arange(2000) < 50
+    wage = np.where(rich, rng.normal(260, 8, 2000), rng.normal(100, 25, 2000))
+    frame = pd.DataFrame({"age": age, "service": age - 20 + rng.normal(0, 4, 2000), "wage": wage})
+    result = cluster_table(frame)
+    assert "are slices of group 0" in repr(result)
+    predict_table(result.model, frame).write(tmp_path / "out.csv")
+    assert agreement(rich, pd.read_csv(tmp_path / "out.csv")["group"]) > 0.95
+
+
+@pytest.mark.parametrize("n_blocs", [1, 2])
+@pytest.mark.parametrize("answers", [["no", "yes"], [0, 1]])
+def test_the_steps_between_levels_are_no_valleys(rng, n_blocs, answers):
+    blocs = rng.integers(n_blocs, size=600)
+    flipped = rng.random((600, 9)) < (0.08 if n_blocs > 1 else 0.5)
+    result = cluster_table(pd.DataFrame(np.array(answers)[blocs[:, None] ^ flipped]).add_prefix("q"))
+    assert result.sweep.verdict.groups == n_blocs
+    assert n_blocs == 1 or agreement(blocs, result.labels) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(18, 24))
+def test_a_chosen_k_fits_as_well_as_the_same_k_given(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(0, 1.5, (4, 4))[np.arange(48) % 4] + rng.normal(size=(48, 4))).round(1)
+    chosen = cluster_table(frame)
+    assert chosen.sse <= cluster_table(frame, chosen.k).sse * (1 + 1e-9)
+
+
+def test_the_seed_does_not_decide_silently():
+    rng = np.random.default_rng(0)
+    tables = [rng.normal(size=(90, 2)) + rng.normal(0, 3, (6, 2))[np.arange(90) % 6] for _ in range(30)]
+    sweeps = [[cluster_table(X, seed=seed).sweep for seed in range(3)] for X in tables]
+    disputed = [own for own in sweeps if len({sweep.clustered and sweep.k for sweep in own}) > 1]
+    assert disputed
+    assert sum("close call" in own[0].explanation for own in disputed) >= 0.8 * len(disputed)

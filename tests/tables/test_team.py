@@ -1,6 +1,8 @@
 """Names, outcomes, unusual rows, profiles and refits."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +115,22 @@ def test_gaps_do_not_make_a_cloud_look_stable():
     whole = cluster_table(X, 8).to_dict()["stability"]
     X[np.random.default_rng(1).random(X.shape) < 0.4] = np.nan
     assert np.mean(cluster_table(X, 8).to_dict()["stability"]) < np.mean(whole) + 0.1
+
+
+def test_the_manuals_example_runs_from_a_raw_table_to_sql(command, penguins, tmp_path, monkeypatch):
+    manual = (penguins.parents[1] / "docs" / "teams.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    for line in manual.split("```sh\n")[1].split("```")[0].splitlines():
+        status, printed, _ = command(
+            *(penguins if word.endswith("/penguins.csv") else word for word in line.split()[1:])
+        )
+        assert status == 0
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.read_csv(penguins).to_sql("penguins", database)
+        found = pd.read_sql(printed, database)
+    assert found["name"].fillna("").tolist() == pd.read_csv("labelled.csv")["name"].fillna("").tolist()
+    assert found.groupby("name")["Species"].agg(lambda own: own.mode()[0][:4]).to_dict() == {
+        "Small": "Adel",
+        "Large": "Gent",
+        "Long-billed": "Chin",
+    }

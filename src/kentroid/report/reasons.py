@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from kentroid.messages import option
 from kentroid.selection.verdict import ROWS_PER_CLUSTER
 from kentroid.tables.names import counted, listing
@@ -50,9 +52,13 @@ def _shape(result: TableResult) -> tuple[str, bool]:
         if _too_few(result):
             return "there are too few rows to show natural groups", False
         return "the rows blend into each other with no natural groups", False
+    if result.groups is not None:
+        return f"the rows hold {sweep.verdict.groups:,} natural groups, some of them cut into several clusters", False
     if sweep.verdict.groups != result.k:
         return f"the rows hold {sweep.verdict.groups:,} natural groups and not {result.k:,}", False
-    if _clear_only_at(result):
+    if _misses_groups(result):
+        return "the rows hold natural groups, but of shapes that these clusters do not follow", False
+    if _has_faint_borders(result):
         return "the rows hold natural groups, though with blurred borders", True
     return "the rows fall into natural groups", True
 
@@ -82,13 +88,19 @@ def why_k(result: TableResult) -> dict[str, Any]:
             finding, counts = "There are too few rows to show natural groups.", []
         text = f"{finding} {k:,} is a handy number of segments: past it, the curve shows that each one more gains less."
 
-    if groups > 1 and groups != k:
+    if result.groups is not None:
+        slices = (np.flatnonzero(result.groups == group) for group in range(groups))
+        joined = "; ".join(f"clusters {listing(own)} are slices of one group" for own in slices if len(own) > 1)
+        text += f" It takes {k:,} clusters to keep them apart" + f": {joined}" * bool(joined) + "."
+    elif groups > 1 and groups != k:
         text += f" Of the numbers of clusters that were allowed, {k:,} is the nearest."
-    elif pieces := _clear_only_at(result):
+    elif _misses_groups(result):
         text += (
-            f" That took {pieces:,} pieces. With only {k:,}, some borders miss the gaps, so rows near a border could "
-            f"belong on either side. To see the finer cut, use {option('k', pieces)}."
+            f" That took {verdict.shown_at:,} pieces. With only {k:,}, some borders miss the gaps, so these clusters "
+            f"are segments. To see the finer cut, use {option('k', verdict.shown_at)}."
         )
+    elif _has_faint_borders(result):
+        text += " Some of the gaps between these clusters are faint, so rows near a border could belong on either side."
     return {"text": text, "counts": counts}
 
 
@@ -96,9 +108,10 @@ def _too_few(result: TableResult) -> bool:
     return len(result.fitted) < 2 * ROWS_PER_CLUSTER
 
 
-def _clear_only_at(result: TableResult) -> int | None:
-    """The fewest pieces that showed all the groups, if the fit with k clusters shows fewer."""
+def _misses_groups(result: TableResult) -> bool:
+    return result.sweep.verdict.reason == "valleys" and result.sweep.verdict.shown_at > result.k
+
+
+def _has_faint_borders(result: TableResult) -> bool:
     verdict = result.sweep.verdict
-    if verdict.reason != "valleys" or verdict.counts.get(result.k, verdict.groups) >= verdict.groups:
-        return None
-    return min((pieces for pieces, count in verdict.counts.items() if count >= verdict.groups), default=None)
+    return verdict.reason == "valleys" and verdict.counts.get(result.k, verdict.groups) < verdict.groups

@@ -22,7 +22,7 @@ from kentroid.tables.names import find_name, listing, number_text
 from kentroid.tables.result import Decision
 from kentroid.tables.table import Table
 
-_ABOUT_CLUSTERS = ("names", "named_by_user", "shares", "thresholds", "added")
+_ABOUT_CLUSTERS = ("names", "named_by_user", "shares", "thresholds", "groups", "added")
 
 
 class Match(NamedTuple):
@@ -43,6 +43,7 @@ class TableModel:
     named_by_user: bool = False  # Outputs then have a column of the names.
     shares: list[float] = field(default_factory=list)  # Of the fit's rows.
     thresholds: list[float] = field(default_factory=list)  # Past this distance, a cluster's row is unusual.
+    groups: list[int] = field(default_factory=list)  # Each cluster's, or -1; if a group takes several clusters.
     added: dict[str, str] = field(default_factory=dict)  # What the new columns were called beside the table's own.
     paths: tuple[Path, ...] = ()  # The file that it came from, which a prediction never overwrites.
 

@@ -73,6 +73,7 @@ class TableResult:
     to_units: Callable[[np.ndarray], np.ndarray]  # From rows of `scaled` to the file's own units.
 
     names: list[str]  # (k,)
+    groups: np.ndarray | None  # (k,) each cluster's natural group or -1, if k was chosen and a group takes several.
     centers: np.ndarray  # (k, d) each cluster's mean in the file's own units.
     scaled_centers: np.ndarray  # (k, d)
     means: np.ndarray  # (d,) the overall mean in the file's own units.

@@ -144,6 +144,7 @@ class ClusteredTable(TableResult):
             "k": int(self.sweep.k),
             "elbow": int(self.sweep.elbow),
             "runner_up": self.sweep.runner_up,
+            "groups": None if self.groups is None else self.groups.tolist(),
             "clustered": bool(self.sweep.clustered),
             "explanation": self.sweep.explanation,
             "ks": [int(k) for k in self.sweep.ks],

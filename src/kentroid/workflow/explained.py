@@ -71,7 +71,8 @@ def explained(
         named_by_user=named_by_user,
         shares=(totals / totals.sum()).tolist(),
         thresholds=find_thresholds(labelled.labels, labelled.distances, sizes),
-        added={column: unused_name(column, table.names) for column in ("cluster", "distance", "name")},
+        groups=[] if fit.groups is None else fit.groups.tolist(),
+        added={column: unused_name(column, table.names) for column in ("cluster", "distance", "group", "name")},
     )
     labelled = labelling.with_extras(labelled, plan.features, model, engine, unusual=unusual)
     categories = [category_shares(column, members) for column in plan.describing]
@@ -103,6 +104,7 @@ def explained(
         resampled=fit.donor_filled or prepared.scaled,
         to_units=recipe.to_units,
         names=model.names,
+        groups=fit.groups,
         centers=profiles.centers,
         scaled_centers=fit.centers,
         means=profiles.means,

@@ -63,8 +63,8 @@ def rows_of(columns: list[Column], rows: Sequence[int] | np.ndarray) -> list[Col
 def with_extras(
     result: Labelled, columns: list[Column], model: TableModel, engine: Engine, *, unusual: bool
 ) -> Labelled:
-    """With the clusters' names if the user gave them, and the unusual rows if asked for."""
-    result = replace(result, names=model.names if model.named_by_user else None)
+    """With the clusters' groups, their names if the user gave them, and the unusual rows if asked for."""
+    result = replace(result, names=model.names if model.named_by_user else None, groups=model.groups or None)
     if not unusual:
         return result
     rows = find_unusual(model, result.labels, result.distances)

@@ -11,8 +11,9 @@ from kentroid.tables.features.recipe import Prepared, Recipe
 from kentroid.tables.names import counted, listing
 from kentroid.tables.result import Decision
 from kentroid.tables.scratch import count_labels, find_rows
+from kentroid.workflow.delivery import Delivery
 from kentroid.workflow.engine import Engine, Outcome, Progress
-from kentroid.workflow.gaps import DonorFilled
+from kentroid.workflow.gaps import DonorFilled, Gaps
 from kentroid.workflow.labelling import Nearest, nearest, prepare
 
 
@@ -26,6 +27,7 @@ class TableFit:
     aside: list[int]  # Rows that were kept out.
     notes: list[Decision] = field(default_factory=list)
     donor_filled: DonorFilled | None = None
+    groups: np.ndarray | None = None  # Each cluster's group, or -1, where a group takes several clusters.
 
     def renumbered(self, order: np.ndarray) -> "TableFit":
         """The new cluster j is the old `order[j]`."""
@@ -61,22 +63,37 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
     donor_filled = gaps.fill_from_donors(engine, k or 1) if gaps else None
     prepared = replace(prepared, scaled=engine.as_seen(prepared.scaled, plan.table.scratch))
     outcome = engine.cluster(prepared.scaled, k, progress, weights=weights)
-    centers, converged = outcome.clustering.centers, outcome.clustering.converged
+    delivery = Delivery(outcome, prepared.scaled, weights, _categories(plan, recipe), engine) if k is None else None
+    outcome = delivery.outcome if delivery else outcome
+    own = Nearest(outcome.labels, outcome.squared_distances)
+    found = TableFit(prepared, outcome.clustering.centers, own, outcome.clustering.converged, outcome, aside)
+    # The gaps still hold donors' values, as when k was chosen.
+    groups = delivery.conclude(found.centers, own.labels) if delivery else None
+    found = replace(found, donor_filled=donor_filled, groups=groups)
     if not gaps:
-        return TableFit(
-            prepared, centers, Nearest(outcome.labels, outcome.squared_distances), converged, outcome, aside
-        )
+        return found
     progress("Settling the rows with gaps")
-    centers, settled = gaps.settle(centers, engine, weights)
-    own = Nearest(*engine.label(prepared.scaled, centers))
-    was_by_size = (
-        isinstance(engine.init, str) and not engine.record and np.all(np.diff(outcome.clustering.weights) <= 0)
-    )
+    return _settled(found, gaps, engine, weights)
+
+
+def _categories(plan: Plan, recipe: Recipe) -> list[slice]:
+    """The scaled features of each category and flag."""
+    parts = zip(recipe.flat_steps, plan.features, recipe.feature_slices, strict=False)
+    return [
+        own for step, column, own in parts if step.kind != "vector" and (step.levels or column.summary.n_distinct == 2)
+    ]
+
+
+def _settled(found: TableFit, gaps: Gaps, engine: Engine, weights: np.ndarray | None) -> TableFit:
+    centers, settled = gaps.settle(found.centers, engine, weights)
+    own = Nearest(*engine.label(found.prepared.scaled, centers))
     order = np.argsort(-np.bincount(own.labels, weights, len(centers)), kind="stable")
-    if was_by_size and np.any(np.diff(order) < 0):
+    was_by_size = isinstance(engine.init, str) and np.all(np.diff(found.outcome.clustering.weights) <= 0)
+    numbers_are_in_use = engine.record or found.groups is not None  # By the frames, or in the verdict.
+    if was_by_size and not numbers_are_in_use and np.any(np.diff(order) < 0):
         centers = centers[order]
-        own = nearest(prepared, gaps, centers, engine)
-    return TableFit(prepared, centers, own, converged and settled, outcome, aside, donor_filled=donor_filled)
+        own = nearest(found.prepared, gaps, centers, engine)
+    return replace(found, centers=centers, nearest=own, converged=found.converged and settled)
 
 
 def _loners(found: TableFit) -> list[int]:

@@ -34,7 +34,7 @@ def to_sql(model: TableModel, dialect: str, table: str) -> str:
     inner, outer, clusters = Row(model, dialect, _SOURCE), Row(model, dialect, _LABELLED), range(len(model.centers))
     added = {
         column: exp.to_identifier(model.added.get(column, column), quoted=True)
-        for column in ("cluster", "distance", "name")
+        for column in ("cluster", "distance", "group", "name")
     }
 
     def by_cluster(values: Sequence[exp.Expression]) -> exp.Case:
@@ -53,6 +53,9 @@ def to_sql(model: TableModel, dialect: str, table: str) -> str:
     if model.recipe.on_globe:
         distance = multiply(call("ASIN", multiply(distance, 0.5 - 1e-15)), 2 * EARTH_RADIUS)
     selected = [_all_of(_LABELLED), exp.Alias(this=distance, alias=added["distance"])]
+    if model.groups:
+        groups = [exp.Null() if group < 0 else exp.Literal.number(group) for group in model.groups]
+        selected.append(exp.Alias(this=by_cluster(groups), alias=added["group"]))
     if model.named_by_user:
         selected.append(exp.Alias(this=by_cluster(list(map(exp.Literal.string, model.names))), alias=added["name"]))
     query = exp.Select(expressions=selected).from_(labelled.subquery(_LABELLED, copy=False), copy=False)

@@ -39,6 +39,7 @@ class Labelled:
     filled: np.ndarray
     decimal: str = "."
     names: list[str] | None = None  # Of the clusters, if the output is to have them.
+    groups: list[int] | None = None  # Likewise. -1 is none.
     unusual: dict[int, str] | None = None  # If asked for: those rows in order, each with the feature most to blame.
 
     def write(self, path: PathLike) -> None:
@@ -76,6 +77,9 @@ class Labelled:
         }
         if self.filled.any():
             added["filled"] = lambda rows: from_numpy(self.filled[rows].astype(np.int32))
+        if self.groups is not None:
+            groups = from_numpy(np.array(self.groups, np.int32), np.array(self.groups) >= 0)
+            added["group"] = lambda rows: groups.take(added["cluster"](rows))
         if self.names is not None:
             names = text_array(self.names)
             added["name"] = lambda rows: names.take(added["cluster"](rows))
