@@ -34,13 +34,15 @@ _FEW_CENTER_CELLS = 1 << 20
 
 
 @portable
-def breathe(data: Assignment, best: Clustering, max_iter: int, stream: Stream, watcher: Watcher | None) -> Clustering:
-    """The best that breathing finds. Each breath that is kept counts as an iteration."""
+def breathe(
+    data: Assignment, best: Clustering, effort: float, max_iter: int, stream: Stream, watcher: Watcher | None
+) -> Clustering:
+    """The best that breathing finds. Each breath that is kept counts as an iteration. The usual `effort` is 1."""
     rows, k = data.rows, len(best.centers)
-    budget = _budget(rows, k)
+    budget, patience = effort * _budget(rows, k), effort * _PATIENCE
     depth = min(k + 2, rows.n_rows - k) if k > 1 else 0
     failures = 0
-    while depth and failures < _PATIENCE and budget > 0:
+    while depth and failures < patience and budget > 0:
         if best.stopped or best.n_iter >= max_iter or not 0 < best.sse < math.inf:
             break
         merge_cost = cheapest_merge(rows, best.centers, best.stats.weights)
@@ -53,7 +55,7 @@ def breathe(data: Assignment, best: Clustering, max_iter: int, stream: Stream, w
         depth = min(depth, n_plausible + 2)
 
         improved = False
-        while not improved and failures < _PATIENCE and budget > 0:
+        while not improved and failures < patience and budget > 0:
             found, n_assignments = _one_breath(data, split(rows, best.centers, splits, depth, stream), k)
             budget -= n_assignments + _MERGE_COST * k / rows.n_rows
             gain, slight = best.sse - found.sse, SLIGHT_GAIN * best.sse / k

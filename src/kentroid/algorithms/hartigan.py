@@ -16,7 +16,8 @@ from kentroid.rows.protocol import Assignment, MemoryRows
 _LEAST_FEATURES = 64
 _MOST_ROWS_PER_FEATURE = 2  # In a cluster.
 _MOST_WORK = 2e9  # Stored values × clusters, which each step multiplies.
-_TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False)
+_TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False, least_gain=0.0)
+_BREATHING = 0.5  # These breaths are dearer than Lloyd's, and fewer are needed.
 _STUCK = 0.1  # Lloyd's search meant nothing if the first step moves this share of the rows.
 
 
@@ -37,7 +38,7 @@ def hartigan_assignment(rows: MemoryRows, stream: Stream) -> Assignment:
     return HartiganAssignment(host, stream)
 
 
-def improve_wide(rows: MemoryRows, start: Clustering, stream: Stream) -> np.ndarray:
+def improve_wide(rows: MemoryRows, start: Clustering, effort: float, stream: Stream) -> np.ndarray:
     """Centres with an SSE no higher than that of `start`."""
     data = hartigan_assignment(rows, stream)
     first = iterate(data, assigned(data, start.centers, None), _TO_THE_END._replace(max_iter=1), None)
@@ -45,7 +46,7 @@ def improve_wide(rows: MemoryRows, start: Clustering, stream: Stream) -> np.ndar
         return start.centers
     found = iterate(data, first, _TO_THE_END, None)
     if first.stats.changed >= _STUCK * rows.n_rows:
-        found = breathe(data, found, 2 * _TO_THE_END.max_iter, stream, None)
+        found = breathe(data, found, effort * _BREATHING, 2 * _TO_THE_END.max_iter, stream, None)
         found = iterate(data, assigned(data, found.centers, None), _TO_THE_END, None)
     centers = allowed_centers(rows, found.centers)
     return centers if rows.sse(centers) < start.sse else start.centers

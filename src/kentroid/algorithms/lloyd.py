@@ -14,6 +14,7 @@ from kentroid.kernels.centers import (
     came_from_afar,
     count_above,
     fill_where_weighted,
+    gain_of_means,
     hand_over,
     scatter_around_mean,
     sum_of,
@@ -70,6 +71,7 @@ class Rule(NamedTuple):
     least_shift: float  # The centres have settled when their squared moves sum to no more.
     tol: float  # With momentum, the step before must also have saved at most this share of the SSE.
     rough: bool  # End at the first slight gain.
+    least_gain: float  # The fit has converged once moving to the means would save less than this share of the SSE.
 
 
 class Momentum(NamedTuple):
@@ -80,17 +82,19 @@ class Momentum(NamedTuple):
 @portable
 def rough_rule(max_iter: int) -> Rule:
     """For fits that are only compared with each other."""
-    return Rule(max_iter, True, NEVER, 0.0, True)
+    return Rule(max_iter, True, NEVER, 0.0, True, 0.0)
 
 
 @portable
-def final_rule(data: Assignment, start: Clustering, max_iter: int, tol: float, momentum: bool) -> Rule:
+def final_rule(
+    data: Assignment, start: Clustering, max_iter: int, tol: float, momentum: bool, least_gain: float
+) -> Rule:
     """scikit-learn's: stop when the centres' squared moves sum to at most `tol` times the features' mean variance.
 
     That alone would end a refined fit too soon when clusters are tiny beside the distances between them.
     """
     variance = total_error(data.rows, start) / sum_of(start.stats.weights) / data.rows.n_features if tol else 0.0
-    return Rule(max_iter, momentum, tol * variance, tol, False)
+    return Rule(max_iter, momentum, tol * variance, tol, False, least_gain)
 
 
 @portable
@@ -132,6 +136,8 @@ def iterate(data: Assignment, current: Clustering, rule: Rule, watcher: Watcher 
     while current.n_iter < rule.max_iter and not current.stopped:
         centers, stats, sse, n_iter, converged, _ = current
         repairing = repairs_help and sse != 0 and count_above(stats.weights, 0.0) < k
+        if rule.least_gain and not converged:
+            converged = gain_of_means(stats.offsets, stats.weights) < rule.least_gain * sse
         if converged and not repairing:
             # In plain Lloyd, scikit-learn also counts the assignment that finds no change.
             uncounted = 0 if rule.momentum or settled else 1

@@ -27,11 +27,12 @@ class Plan(NamedTuple):
 
     max_iter: int  # Of all stages together.
     rough_iter: int = 0  # Steps while each gains enough to matter.
-    breathe: bool = False
+    breathing: float = 0.0  # Times the usual budget and patience.
     finish: bool = False  # Go on until `tol` is met.
     momentum: bool = False  # In the finish.
     tol: float = 0.0
     number: bool = False
+    least_gain: float = 0.0  # The finish also ends when a step saves less than this share of the SSE.
     n_trials: int = 0  # For each k-means++ seed, if there are no starting centres. 0 is the usual number.
 
 
@@ -71,9 +72,9 @@ def follow_plan(
     current = assigned(data, centers, watcher)
     if plan.rough_iter:
         current = iterate(data, current, rough_rule(min(plan.rough_iter, plan.max_iter)), watcher)
-    if plan.breathe:
-        current = breathe(data, current, plan.max_iter, stream, watcher)
-    rule = final_rule(data, current, plan.max_iter if plan.finish else 0, plan.tol, plan.momentum)
+    if plan.breathing:
+        current = breathe(data, current, plan.breathing, plan.max_iter, stream, watcher)
+    rule = final_rule(data, current, plan.max_iter if plan.finish else 0, plan.tol, plan.momentum, plan.least_gain)
     while True:
         current = iterate(data, current, rule, watcher)
         if not plan.number:

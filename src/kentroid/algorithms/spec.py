@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.algorithms.effort import EFFORTS
 from kentroid.algorithms.lloyd import Callback
 from kentroid.files import PathLike
 from kentroid.messages import option
@@ -63,6 +64,7 @@ CONSTRAINTS = {
     "size_min": whole(0) | NONE,
     "size_max": whole(1) | NONE,
     "refine": one_of("auto") | FLAG,
+    "effort": one_of(*EFFORTS),
     "n_threads": whole(1) | NONE,
     "memory_limit": instance(Real | str, "a size") | NONE,
     "checkpoint": instance(str | os.PathLike, "a path") | NONE,
@@ -100,6 +102,7 @@ class FitSpec:
     checkpoint: PathLike | None = None
     callback: Callback | None = None
     record: bool = False
+    effort: str = "normal"
     scheduler: str | None = None
 
     def __post_init__(self) -> None:

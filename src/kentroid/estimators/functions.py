@@ -25,6 +25,7 @@ class FitOptions(TypedDict, total=False):
     size_min: int | None
     size_max: int | None
     refine: bool | str
+    effort: str
     n_threads: int | None
     memory_limit: float | str | None
     device: Any

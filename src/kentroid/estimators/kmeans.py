@@ -44,6 +44,8 @@ class KMeans(CenterEstimator):
     refine : "auto" or bool, default="auto"
         "auto" improves a k-means++ start beyond Lloyd's local minimum, within a work budget, and finds the global
         optimum of one feature. True also improves any other start. False is plain Lloyd.
+    effort : "quick", "normal" or "thorough", default="normal"
+        How hard a refined fit searches. At every effort, each label is the exact nearest centre.
     n_threads : int or None, default=None
         None uses the cores that the process may use, capped by OMP_NUM_THREADS.
     memory_limit : int, str or None, default=None
@@ -83,6 +85,8 @@ class KMeans(CenterEstimator):
     _saved_state: ClassVar[tuple[str, ...]] = (*CenterEstimator._saved_state, "steps_")
     _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit", "device")
 
+    effort = "normal"  # For pickles that have none.
+
     def __init__(
         self,
         n_clusters: int | str = 8,
@@ -99,6 +103,7 @@ class KMeans(CenterEstimator):
         size_min: int | None = None,
         size_max: int | None = None,
         refine: bool | str = "auto",
+        effort: str = "normal",
         n_threads: int | None = None,
         memory_limit: float | str | None = None,
         device: Any = None,
@@ -119,6 +124,7 @@ class KMeans(CenterEstimator):
         self.size_min = size_min
         self.size_max = size_max
         self.refine = refine
+        self.effort = effort
         self.n_threads = n_threads
         self.memory_limit = memory_limit
         self.device = device
@@ -157,7 +163,7 @@ class KMeans(CenterEstimator):
         spec = FitSpec(
             self.n_clusters, self.init, self.n_init, self.max_iter, self.tol, self.random_state, self.metric,
             self.size_min, self.size_max, self.refine, self.n_threads, self.memory_limit, self.device, self.checkpoint,
-            self._report if self.verbose else self.callback, self.record,
+            self._report if self.verbose else self.callback, self.record, self.effort,
         )  # fmt: skip
         X = self._checked(X, reset=True)
         self._n_init = spec.n_starts()  # scikit-learn's tests read it.

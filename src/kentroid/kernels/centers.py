@@ -141,3 +141,13 @@ def hand_over(
             # What remains of a donor that gave its only row is rounding.
             left = weights[donors[i]] - row_weights[i]
             weights[donors[i]] = left if left > 1e-9 * row_weights[i] else 0.0
+
+
+@kernel
+def gain_of_means(offsets: F64Table, weights: F64) -> float:
+    """How much the SSE would fall if the centres moved to their means and no row changed sides."""
+    gain = 0.0
+    for j in range(len(weights)):
+        for t in range(offsets.shape[1] if weights[j] > 0 else 0):
+            gain += offsets[j, t] * (offsets[j, t] / weights[j])
+    return gain

@@ -46,17 +46,15 @@ def stability(X: np.ndarray, labels: np.ndarray, k: int, spec: FitSpec = DEFAULT
     overlaps = np.empty((int(np.clip(_WORK / (sample.size * k), 5, 30)), k))
     for overlap in overlaps:
         times = np.bincount(rng.integers(n, size=n), minlength=n)
-        if spec.limited:  # Limits count rows, so copies stay rows. A row's label is not its nearest centre.
+        if spec.limited:  # Limits count rows, so copies stay rows. Only those that were drawn get a label.
             drawn = np.arange(n).repeat(times)
-            found = fit(sample[drawn], spec, stands_for[drawn])
-            new = everyone.predict(found.centers)
-            new[drawn] = found.labels()
+            new = fit(sample[drawn], spec, stands_for[drawn]).labels()
+            overlap[:] = best_overlaps(own[drawn], new, stands_for[drawn], k)
         else:
             drawn = np.flatnonzero(times)
             new_k = min(k, np.count_nonzero(np.bincount(distinct[drawn])))
             found = fit(sample[drawn], replace(spec, n_clusters=new_k), (times * stands_for)[drawn])
-            new = everyone.predict(found.centers)
-        overlap[:] = best_overlaps(own, new, stands_for, k)
+            overlap[:] = best_overlaps(own, everyone.predict(found.centers), stands_for, k)
     return Stability(overlaps, n)
 
 
@@ -73,6 +71,7 @@ def _for_refits(spec: FitSpec, k: int, n_sampled: int, n_rows: int, rng: np.rand
         size_min=spec.size_min and spec.size_min * n_sampled // n_rows,
         size_max=spec.size_max and -(-spec.size_max * n_sampled // n_rows),
         refine=spec.refine,
+        effort=spec.effort,
         n_threads=spec.n_threads,
     )
 

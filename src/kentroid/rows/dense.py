@@ -67,8 +67,15 @@ class DenseRows(HostRows):
         """Seeding and the assignment that follows it share these."""
         return QuantizedRows(self.X, self._rescaling, self.n_threads, keep=True)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the caches. A copy of `cells` would be writable, which kernels take for another type."""
+        return {name: value for name, value in vars(self).items() if name not in ("cells", "_quantized")}
+
     def assignment(self) -> Assignment:
         return DenseAssignment(self)
+
+    def dense_on_host(self) -> Self:
+        return self
 
     def seeding(self) -> Seeding:
         return DenseSeeding(self._quantized, self.weights)

@@ -16,6 +16,7 @@ from kentroid.kernels.jit import portable
 from kentroid.rows.objective import EUCLIDEAN, Objective, means
 
 if TYPE_CHECKING:
+    from kentroid.rows.dense import DenseRows
     from kentroid.rows.host import HostRows
     from kentroid.rows.small import SmallAssignment
 
@@ -144,6 +145,10 @@ class MemoryRows(Rows):
 
     def sum_blocks(self, measure: "Callable[[MemoryRows, int], int]") -> int:
         return measure(self, 0)
+
+    def dense_on_host(self) -> "DenseRows | None":
+        """The rows themselves, if they are a NumPy array."""
+        return None
 
     @abstractmethod
     def take(self, indices: np.ndarray) -> np.ndarray:

@@ -49,6 +49,7 @@ class Engine:
     max_iter: int = 300
     tol: float = 1e-4
     refine: bool | str = "auto"
+    effort: str = "normal"
     metric: str = "euclidean"
     size_min: int | None = None
     size_max: int | None = None
