@@ -2,6 +2,8 @@
 
 import colorsys
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 
 from kentroid.tables.names import number_text, shorten
 
@@ -33,6 +35,31 @@ def cluster_colours(k: int) -> list[str]:
 def one_line(text: str, limit: int) -> str:
     """At most `limit` characters, with none that breaks the line, reverses it or cannot be encoded."""
     return shorten(" ".join(_UNSHOWABLE.sub(" ", text[: 4 * limit]).split()), limit)
+
+
+def distinct(names: Sequence[str], limit: int = 120) -> list[str]:
+    """Each name on one line. Names that would be cut to the same text keep the part in which they differ."""
+    alike = defaultdict(list)
+    for name in names:
+        alike[one_line(name, limit)].append(name)
+    shared = {short: _shared_start(group) for short, group in alike.items() if len(set(group)) > 1}
+
+    labels = []
+    for name in names:
+        short = one_line(name, limit)
+        if short in shared and len(name) > limit:
+            head = limit // 3
+            room = limit - head - 1
+            resume = max(head, min(shared[short] - room // 4, len(name) - room))
+            short = one_line(f"{name[:head]}…{name[resume:]}", limit)
+        labels.append(short)
+    return labels
+
+
+def _shared_start(names: list[str]) -> int:
+    """How many letters the names have in common before they differ."""
+    differing = (place for place, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, names)))
 
 
 def number(value: float, digits: int = 4) -> str:
