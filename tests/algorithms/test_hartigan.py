@@ -64,8 +64,13 @@ def test_choose_k_finds_the_groups():
 
 @pytest.mark.parametrize(
     "cloud",
-    [NOISE, NOISE / np.arange(1, 901) ** 0.5, NOISE + 0.3 * R(2).normal(size=(150, 2)) @ R(3).normal(size=(2, 900))],
-    ids=["noise", "falling spectrum", "two factors"],
+    [
+        np.c_[3 * GROUPS, NOISE],
+        NOISE,
+        NOISE / np.arange(1, 901) ** 0.5,
+        NOISE + 0.3 * R(2).normal(size=(150, 2)) @ R(3).normal(size=(2, 900)),
+    ],
+    ids=["one count", "noise", "falling spectrum", "two factors"],
 )
 def test_choose_k_finds_none_in_a_wide_cloud(cloud):
     assert not choose_k(cloud, random_state=0).clustered

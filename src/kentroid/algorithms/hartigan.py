@@ -8,6 +8,7 @@ import numpy as np
 
 from kentroid.algorithms.breathing import breathe
 from kentroid.algorithms.lloyd import Clustering, Rule, assigned, iterate
+from kentroid.algorithms.seeding import random_rows
 from kentroid.kernels.randomness import Stream
 from kentroid.rows.dense import DenseRows
 from kentroid.rows.objective import EUCLIDEAN, allowed_centers
@@ -18,6 +19,7 @@ _MOST_ROWS_PER_FEATURE = 2  # In a cluster.
 _MOST_WORK = 2e9  # Stored values × clusters, which each step multiplies.
 _TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False, least_gain=0.0)
 _BREATHING = 0.5  # These breaths are dearer than Lloyd's, and fewer are needed.
+_MOST_RESTARTS, _RESTART_WORK = 10, 3e7  # With few clusters, breathing stirs too little.
 _STUCK = 0.1  # Lloyd's search meant nothing if the first step moves this share of the rows.
 
 
@@ -46,6 +48,10 @@ def improve_wide(rows: MemoryRows, start: Clustering, effort: float, stream: Str
         return start.centers
     found = iterate(data, first, _TO_THE_END, None)
     if first.stats.changed >= _STUCK * rows.n_rows:
+        k = len(start.centers)
+        for _ in range(int(effort * min(_MOST_RESTARTS, _RESTART_WORK / (rows.n_values * k)))):
+            other = iterate(data, assigned(data, random_rows(data.rows, k, stream), None), _TO_THE_END, None)
+            found = other if other.sse < found.sse else found
         found = breathe(data, found, effort * _BREATHING, 2 * _TO_THE_END.max_iter, stream, None)
         found = iterate(data, assigned(data, found.centers, None), _TO_THE_END, None)
     centers = allowed_centers(rows, found.centers)

@@ -74,6 +74,7 @@ FITTING = {
     "n_init": _option(int, "--n-init", "N", "How many starts to try."),
     "max_iter": _option(int, "--max-iter", "N", "The most iterations of one start."),
     "refine": _option(bool, "--refine/--no-refine", None, "Improve on plain Lloyd. The default after k-means++."),
+    "effort": _option(str, "--effort", "LEVEL", "How hard a refined fit searches: quick, normal or thorough."),
     "checkpoint": _option(Path, "--checkpoint", "FILE", "Keep the fit's progress here, and resume from it."),
     "scheduler": _option(str, "--scheduler", "ADDRESS", "Fit on this Dask cluster, such as tcp://host:8786."),
 }

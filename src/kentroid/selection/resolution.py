@@ -44,6 +44,11 @@ def resolution_of(data: MemoryRows, assignment: Assignment, stream: Stream) -> R
     return plain._replace(steps=_steps(gaps))
 
 
+def column_steps(rows: np.ndarray) -> np.ndarray:
+    """`Resolution.steps` for every column, from the first of these dense rows."""
+    return _steps(np.diff(np.sort(rows[:_ROWS].T, axis=1), axis=1))
+
+
 def _steps(gaps: np.ndarray) -> np.ndarray:
     """From the gaps between each column's sorted values: how far the nearest other value is, over all repeats."""
     sides = []

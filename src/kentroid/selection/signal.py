@@ -8,21 +8,29 @@ import numpy as np
 
 from kentroid.data.opening import open_rows
 from kentroid.rows.protocol import MemoryRows
+from kentroid.selection.resolution import column_steps
 
 _LEAST_FEATURES = 64
 _MOST_ROWS_PER_FEATURE = 16
+_LEAST_ROWS = 20
+_MOST_CELLS = 1 << 24  # They are copied, dense and in float64.
 _MOST_WORK = 1e10  # Rows × features × the smaller of the two.
 _MOST_DIRECTIONS = 0.25  # As a share of all. With more, there is no floor of noise to stand out from.
 _EDGE_WIDTHS = 2.0  # The largest eigenvalue of noise strays from the edge on the scale of n^(-2/3).
 
 
-def signal_of(rows: MemoryRows, k: int) -> MemoryRows | None:
+def signal_of(rows: MemoryRows, k: int, seed: int) -> MemoryRows | None:
     """The rows along their principal directions above the Marchenko–Pastur edge, opened for about `k` clusters."""
     n, d = rows.n_rows, rows.n_features
-    if d < _LEAST_FEATURES or n > _MOST_ROWS_PER_FEATURE * d or n * d * min(n, d) > _MOST_WORK or n * d > 1 << 25:
+    wide = d >= _LEAST_FEATURES and _LEAST_ROWS <= n <= _MOST_ROWS_PER_FEATURE * d
+    if not wide or n * d > _MOST_CELLS or n * d * min(n, d) > _MOST_WORK:
         return None
     X = rows.take(np.arange(n))
     counted = np.ones(n, bool) if rows.weights is None else rows.weights > 0
+    # A value that comes in steps could lie anywhere within its step. Once projected, the steps would pass for groups.
+    steps = column_steps(X[:: n // 256 + 1])
+    if steps.any():
+        X += steps * np.random.default_rng(seed).uniform(-0.5, 0.5, X.shape)
     X -= X[counted].mean(axis=0)
     X /= np.abs(X[counted]).max() or 1
     basis = X[counted]

@@ -111,14 +111,18 @@ class Sweep:
 
 
 def _search(search: Search, rows: MemoryRows, asked: list[int] | None, stream: Stream) -> tuple[list[int], Verdict]:
-    """The k to report, which `search` has all fitted, and the verdict: that of the signal, if it shows more groups."""
+    """The k to report, which `search` has all fitted, and the verdict: that of the signal, if only it shows groups."""
     ks = search.widely() if asked is None else search.among(asked)
     verdict = search.verdict
-    if verdict.reason == "points" or (signal := signal_of(rows, TYPICAL_K)) is None:
+    if (
+        verdict.groups > 1
+        or verdict.reason == "points"
+        or (signal := signal_of(rows, TYPICAL_K, next_seed(stream))) is None
+    ):
         return ks, verdict
     projected = Search(signal, signal.assignment(), stream, None)
     its_ks = projected.widely() if asked is None else projected.among(asked)
-    if projected.verdict.groups <= verdict.groups:
+    if projected.verdict.groups == 1:
         return ks, verdict
     if not search.fits.keys() >= set(its_ks):
         search.among(its_ks)

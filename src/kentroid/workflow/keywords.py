@@ -45,6 +45,7 @@ class ClusterKeywords(PredictKeywords, total=False):
     n_init: int | None
     max_iter: int | None
     tol: float | None
+    effort: str | None
     refine: bool | Literal["auto"] | None
     metric: Literal["euclidean", "cosine"] | None
     size_min: int | None

@@ -69,7 +69,7 @@ def cluster_table(
     keep_outliers : bool
     encoding, separator, quote, decimal, header, sheet
         How to read a file, where that should not be found out.
-    seed, max_k, init, n_init, max_iter, tol, refine, record, n_threads, device
+    seed, max_k, init, n_init, max_iter, tol, refine, effort, record, n_threads, device
         How to fit. `init` may be centres in the file's units. `record=True` keeps the steps, for `save_frames` and
         `save_animation`.
     metric, size_min, size_max
