@@ -10,10 +10,10 @@ from awkward import check_damage, check_round_trip
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.cells import is_gap, read_number
 from kentroid.tables.features.census import IS_GAP, Census
 from kentroid.tables.reading.splitting import Dialect
-from kentroid.tables.scratch import Scratch
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -22,6 +22,7 @@ class FitOptions(TypedDict, total=False):
     """The parameters that `KMeans` adds to scikit-learn's."""
 
     metric: str
+    missing: str
     size_min: int | None
     size_max: int | None
     refine: bool | str

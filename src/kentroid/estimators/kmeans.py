@@ -5,14 +5,20 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from kentroid.algorithms.spec import DEFAULT, FLAG, FitSpec, check_parameter, one_of
+from kentroid.data.arrays import float_type
 from kentroid.estimators.base import VERBOSITY, CenterEstimator
+from kentroid.estimators.missing import Skipping, by_measured
 from kentroid.files import PathLike
 from kentroid.fitting import Fit, fit
+from kentroid.gaps.holders import as_rows
+from kentroid.gaps.measured import completed, distances, nearest_labels
 from kentroid.kernels.centers import count_above
 
 _OWN_CONSTRAINTS = {"verbose": VERBOSITY, "copy_x": FLAG, "algorithm": one_of("lloyd", "elkan")}
+_OWN_CONSTRAINTS["missing"] = one_of("refuse", "skip")
 
 
 class KMeans(CenterEstimator):
@@ -39,6 +45,8 @@ class KMeans(CenterEstimator):
     metric : "euclidean" or "cosine", default="euclidean"
         "cosine" is spherical k-means: rows and centres are scaled to length 1, in `predict` too. Rows of zeros get
         no weight.
+    missing : "refuse" or "skip", default="refuse"
+        With "skip", NaN is a gap: distances and means use the measured cells only. A row of gaps gets the label -1.
     size_min, size_max : int or None, default=None
         The fewest and the most rows of a cluster in `labels_`. `predict` gives the nearest centre regardless.
     refine : "auto" or bool, default="auto"
@@ -86,6 +94,7 @@ class KMeans(CenterEstimator):
     _data_options: ClassVar[tuple[str, ...]] = ("metric", "n_threads", "memory_limit", "device")
 
     effort = "normal"  # For pickles that have none.
+    missing = "refuse"
 
     def __init__(
         self,
@@ -100,6 +109,7 @@ class KMeans(CenterEstimator):
         copy_x: bool = True,
         algorithm: str = "lloyd",
         metric: str = "euclidean",
+        missing: str = "refuse",
         size_min: int | None = None,
         size_max: int | None = None,
         refine: bool | str = "auto",
@@ -121,6 +131,7 @@ class KMeans(CenterEstimator):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.missing = missing
         self.size_min = size_min
         self.size_max = size_max
         self.refine = refine
@@ -146,15 +157,46 @@ class KMeans(CenterEstimator):
             A row of weight 2 counts as two copies of it. One of weight 0 only gets a label.
         """
         X, spec = self._prepare(X)
-        found = fit(X, spec, sample_weight)
+        skipping = Skipping(X, spec, sample_weight) if self.missing == "skip" else None
+        found = fit(skipping.X if skipping else X, spec, sample_weight)
         if self.verbose and found.converged:
             reason = f"center shift is within tolerance {self.tol}" if self.tol else "strict convergence"
             print(f"Converged at iteration {found.n_iter}: {reason}.")
-        return self._adopt(found)
+        return self._adopt(found, skipping)
+
+    def predict(self, X: Any) -> Any:
+        """The number of each row's nearest centre, the lowest on a tie. `X` may be of any kind that `fit` takes."""
+        if self.missing != "skip":
+            return super().predict(X)
+        return by_measured(self, self._checked_new(X), nearest_labels, np.int32, ())
+
+    def transform(self, X: Any) -> Any:
+        """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
+        if self.missing != "skip":
+            return self._open_new(X).transform(self._centers())
+        X = as_rows(self._checked_new(X))
+        return by_measured(self, X, distances, float_type(X.dtype), (len(self.cluster_centers_),))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances to the nearest centres, so that higher is better."""
+        if self.missing != "skip":
+            return super().score(X, y, sample_weight)
+        rows = by_measured(self, self._checked_new(X), completed, np.float64, np.shape(self.cluster_centers_)[1:])
+        return -self._open(rows, sample_weight).sse(self._centers())
+
+    def _checked_new(self, X: Any) -> Any:
+        check_is_fitted(self, "cluster_centers_")
+        return self._checked(X, reset=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "skip"
+        tags.input_tags.sparse = self.missing != "skip"
+        return tags
 
     def _prepare(self, X: Any) -> tuple[Any, FitSpec]:
         """Turn the input and the parameters into what `fitting.fit` takes."""
-        if self.verbose or self.copy_x is not True or self.algorithm != "lloyd":
+        if self.verbose or self.copy_x is not True or self.algorithm != "lloyd" or self.missing != "refuse":
             for name in _OWN_CONSTRAINTS:
                 check_parameter(name, getattr(self, name), _OWN_CONSTRAINTS)
             check_parameter("callback", self.callback)
@@ -169,9 +211,14 @@ class KMeans(CenterEstimator):
         self._n_init = spec.n_starts()  # scikit-learn's tests read it.
         return X, self._with_plain_init(spec, X)
 
-    def _adopt(self, found: Fit) -> Self:
-        self.labels_ = found.labels()
-        self._keep_centers(found.centers, found.rows.dtype, self.labels_)
+    def _adopt(self, found: Fit, skipping: Skipping | None = None) -> Self:
+        if skipping:
+            found = skipping.finish(found)
+            self._keep_centers(found.centers, found.rows.dtype)
+            self.labels_ = by_measured(self, skipping.given, nearest_labels, np.int32, ())
+        else:
+            self.labels_ = found.labels()
+            self._keep_centers(found.centers, found.rows.dtype, self.labels_)
         self.inertia_ = found.sse
         self.n_iter_ = found.n_iter
         if self.record:

@@ -2,27 +2,31 @@
 
 import numpy as np
 
-from kentroid.kernels.jit import F64, I32, F64Table, kernel
+from kentroid.kernels.jit import I32, F64Table, kernel
 
 
 @kernel
-def complete_from_nearest(rows: F64Table, centers_by_feature: F64Table, sums: F64, labels: I32, out: F64Table) -> None:
+def complete_from_nearest(
+    rows: F64Table, centers_by_feature: F64Table, squares: F64Table, labels: I32, out: F64Table
+) -> None:
     """Each row's nearest centre, the lowest on a tie, and the row with that centre's values in place of its NaN.
 
-    `sums` is room for one row's squared distances. Gaps fall at random, so nothing here branches on them.
+    `squares` gets each row's squared distances, unless it has room for only one row. Gaps fall at random, so nothing
+    here branches on them.
     """
-    k, n_features = len(sums), rows.shape[1]
+    k, n_features = squares.shape[1], rows.shape[1]
     for i in range(len(labels)):
+        at = min(i, len(squares) - 1)
         for j in range(k):
-            sums[j] = 0.0
+            squares[at, j] = 0.0
         for feature in range(n_features):
             value = rows[i, feature]
             for j in range(k):
-                sums[j] += np.fmax((value - centers_by_feature[feature, j]) ** 2, 0.0)  # NaN gives 0.
-        best, least = 0, sums[0]
+                squares[at, j] += np.fmax((value - centers_by_feature[feature, j]) ** 2, 0.0)  # NaN gives 0.
+        best, least = 0, squares[at, 0]
         for j in range(1, k):
-            best = j if sums[j] < least else best
-            least = min(sums[j], least)
+            best = j if squares[at, j] < least else best
+            least = min(squares[at, j], least)
         labels[i] = best
         for feature in range(n_features):
             value, own = rows[i, feature], centers_by_feature[feature, best]

@@ -8,11 +8,11 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from kentroid.data.scratch import count_labels
 from kentroid.report import look
 from kentroid.selection.sampling import sample_by_cluster
 from kentroid.tables.names import amount
 from kentroid.tables.result import TableResult
-from kentroid.tables.scratch import count_labels
 
 _TRAINING_ROWS = 10_000
 _SAMPLED_VALUES = 1_000_000  # Testing is cheap, and a small cluster's figures need many rows.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.report import look, paper
 from kentroid.report.lookup import cut_to_fit
 from kentroid.tables.result import TableResult
-from kentroid.tables.scratch import blocks
 
 _MOST_DETAILED = 50
 _MOST_COLUMNS = 100

@@ -6,9 +6,9 @@ import numpy as np
 
 from kentroid.algorithms.spec import DEFAULT, FitSpec
 from kentroid.data.opening import open_rows
+from kentroid.data.scratch import count_labels
 from kentroid.fitting import fit
 from kentroid.selection.sampling import sample_by_cluster
-from kentroid.tables.scratch import count_labels
 
 STABLE, UNSTABLE = 0.85, 0.6
 _WORK = 5e9  # Rows × features × clusters × resamples. Large problems get fewer resamples.

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.tables.arrow import from_numpy, is_text, text_array
 from kentroid.tables.names import column_names
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch, blocks
 from kentroid.tables.spelling import as_text
 
 MAX_ROWS = 2_000_000_000

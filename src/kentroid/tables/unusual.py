@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kentroid.tables.features.columns import sample_rows
+from kentroid.data.scratch import blocks, sample_rows
 from kentroid.tables.features.oddities import lone_limit
-from kentroid.tables.scratch import blocks
 
 if TYPE_CHECKING:
     from kentroid.tables.model import TableModel

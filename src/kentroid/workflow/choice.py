@@ -8,6 +8,7 @@ import numpy as np
 
 from kentroid.estimators.functions import FitOptions
 from kentroid.estimators.kmeans import KMeans
+from kentroid.estimators.missing import Skipping
 from kentroid.fitting import finish, sweep
 from kentroid.kernels.threads import Mutex
 from kentroid.selection.sweep import Sweep
@@ -45,8 +46,8 @@ class Choice:
         An array for each of "sse", "silhouette", "calinski_harabasz", "davies_bouldin" and "gap", made when first read.
     """
 
-    def __init__(self, found: Sweep, template: KMeans) -> None:
-        self._sweep, self._template = found, template
+    def __init__(self, found: Sweep, template: KMeans, skipping: Skipping | None) -> None:
+        self._sweep, self._template, self._skipping = found, template, skipping
         self._lock = Mutex()  # All models are labelled through the same rows' state.
         self.k, self.elbow, self.runner_up = found.k, found.elbow, found.runner_up
         self.ks, self.sse, self.estimated = found.ks, found.sse, found.estimated
@@ -60,7 +61,7 @@ class Choice:
         """A `KMeans` fitted to all the rows, with `k` clusters: by default the chosen number."""
         with self._lock:
             found = finish(self._sweep, k)
-            return copy.copy(self._template).set_params(n_clusters=len(found.centers))._adopt(found)
+            return copy.copy(self._template).set_params(n_clusters=len(found.centers))._adopt(found, self._skipping)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the SSE curve on `ax`, and the evidence for the choice in two panels beneath it."""
@@ -111,4 +112,5 @@ def choose_k(
     """
     template = KMeans("auto", random_state=random_state, **options)
     X, spec = template._prepare(X)
-    return Choice(sweep(X, spec, sample_weight, ks), template)
+    skipping = Skipping(X, spec, sample_weight) if template.missing == "skip" else None
+    return Choice(sweep(skipping.X if skipping else X, spec, sample_weight, ks), template, skipping)

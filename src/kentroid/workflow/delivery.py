@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from kentroid.data.opening import open_rows
+from kentroid.data.scratch import count_labels
 from kentroid.fitting import finish
 from kentroid.fitting import sweep as run_sweep
 from kentroid.kernels.randomness import stream_from
@@ -20,7 +21,6 @@ from kentroid.selection.search import LEAST_RANGE
 from kentroid.selection.sweep import Sweep
 from kentroid.selection.verdict import STRIDE, clear_depth
 from kentroid.tables.names import listing
-from kentroid.tables.scratch import count_labels
 from kentroid.workflow.engine import Engine, Outcome
 
 _SAMPLE_ROWS = 20_000

@@ -12,6 +12,7 @@ from kentroid.data.arrays import dense_rows, float_type
 from kentroid.data.devices import chosen_gpu
 from kentroid.data.memory import LEAST_LIMIT, parse_size
 from kentroid.data.opening import open_rows
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.files import PathLike
 from kentroid.fitting import Fit, fit
 from kentroid.messages import option
@@ -19,7 +20,6 @@ from kentroid.rows.sphere import unit_rows
 from kentroid.selection.sweep import Sweep
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch, blocks
 
 Progress = Callable[[str], None]
 MAX_SWEEP = 1000

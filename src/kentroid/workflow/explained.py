@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kentroid.data.scratch import blocks, count_labels
 from kentroid.messages import any_option
 from kentroid.tables.explaining import notes, sentences, typical
 from kentroid.tables.explaining.profiles import Members, category_shares, find_outcomes, find_profiles
@@ -13,7 +14,6 @@ from kentroid.tables.features.recipe import Recipe
 from kentroid.tables.model import TableModel
 from kentroid.tables.names import counted, listing, unused_name
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks, count_labels
 from kentroid.tables.unusual import find_thresholds
 from kentroid.workflow import labelling
 from kentroid.workflow.clustered import ClusteredTable

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from kentroid.data.scratch import find_rows
+from kentroid.gaps.holders import ArrayGaps
+from kentroid.gaps.measured import completed
 from kentroid.tables.features.columns import Column
 from kentroid.tables.features.recipe import Prepared, Recipe
 from kentroid.tables.model import TableModel
-from kentroid.tables.scratch import find_rows
 from kentroid.tables.table import Table
 from kentroid.tables.unusual import find_unusual
 from kentroid.tables.writing.labelled import Labelled
 from kentroid.workflow.engine import Engine
-from kentroid.workflow.gaps import Gaps
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Nearest:
 
 def prepare(
     table: Table, columns: list[Column], recipe: Recipe, without: Sequence[int] = ()
-) -> tuple[Prepared, Gaps | None]:
+) -> tuple[Prepared, ArrayGaps | None]:
     """The scaled rows, and their gaps if the recipe leaves any."""
     prepared = recipe.prepare(columns, table.scratch, without)
     if not len(prepared.rows):
@@ -34,12 +36,12 @@ def prepare(
     if not (recipe.skips_gaps and prepared.filled.any()):
         return prepared, None
     rows = find_rows(prepared.rows, prepared.filled.take)
-    return prepared, Gaps(prepared.scaled, rows, table.scratch) if len(rows) else None
+    return prepared, ArrayGaps(prepared.scaled, rows, table.scratch) if len(rows) else None
 
 
-def nearest(prepared: Prepared, gaps: Gaps | None, centers: np.ndarray, engine: Engine) -> Nearest:
+def nearest(prepared: Prepared, gaps: ArrayGaps | None, centers: np.ndarray, engine: Engine) -> Nearest:
     if gaps:
-        gaps.fill_from_centers(centers)
+        gaps.filled(partial(completed, centers=centers))
     return Nearest(*engine.label(prepared.scaled, centers))
 
 

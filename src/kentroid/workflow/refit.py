@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.tables.model import TableModel
 from kentroid.tables.names import counted, number_text, shorten
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
 from kentroid.workflow.table_fit import TableFit
 
 _SAME_CLUSTER = 0.5  # The least share of rows that the old and the new cluster have in common, of those in either.

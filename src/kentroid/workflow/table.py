@@ -7,7 +7,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from kentroid.data.scratch import count_labels
 from kentroid.files import PathLike
+from kentroid.gaps.k_pod import can_skip, check_skippable
 from kentroid.messages import option
 from kentroid.tables.explaining.notes import note_rows, note_size
 from kentroid.tables.features.planning import make_plan, plan_around
@@ -16,7 +18,6 @@ from kentroid.tables.model import TableModel
 from kentroid.tables.options import Choices, Reading
 from kentroid.tables.reading.opening import open_table
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import count_labels
 from kentroid.tables.table import Table
 from kentroid.tables.writing.labelled import Labelled
 from kentroid.workflow import labelling, refit
@@ -125,11 +126,10 @@ def _checked_names(names: str | Sequence[str] | None, k: int | None) -> list[str
 
 
 def _suited(choices: Choices, engine: Engine, k: int | None) -> Choices:
-    """A direction and a size limit need every cell of every row, and so they need the gaps filled."""
     choices = engine.suit(choices)
-    if engine.metric == "cosine" or engine.size_min or engine.size_max:
-        if choices.gaps == "skip":
-            raise ValueError(f"{option('gaps', 'skip')} goes with neither the cosine metric nor size limits")
+    if choices.gaps == "skip":
+        check_skippable(engine.spec(k), "gaps")
+    elif not can_skip(engine.spec(k)):
         choices = replace(choices, gaps="median")
     spelled_out = k and (choices.names_columns or choices.scale == "none")  # They want k-means of just those rows.
     return replace(choices, keep_outliers=True) if spelled_out else choices
@@ -156,7 +156,7 @@ def _refitted(
 ) -> ClusteredTable:
     table.paths += old.paths
     match, recipe = old.match(table, reading.decimal), old.recipe
-    if recipe.skips_gaps and (engine.size_min or engine.size_max):
+    if engine.spec(None).limited:
         recipe = replace(recipe, skips_gaps=False)
     plan = plan_around(table, match.columns, match.features, match.totals, choices, match.notes)
     aside, notes = set_aside(plan, recipe, keep=engine.suit(choices).keep_outliers)

@@ -4,17 +4,34 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kentroid.data.scratch import count_labels, find_rows
+from kentroid.gaps.donors import Donors
+from kentroid.gaps.holders import ArrayGaps
+from kentroid.gaps.k_pod import find_donors, settle
 from kentroid.messages import option
 from kentroid.tables.features.oddities import lone_limit
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Prepared, Recipe
 from kentroid.tables.names import counted, listing
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import count_labels, find_rows
 from kentroid.workflow.delivery import Delivery
 from kentroid.workflow.engine import Engine, Outcome, Progress
-from kentroid.workflow.gaps import DonorFilled, Gaps
-from kentroid.workflow.labelling import Nearest, nearest, prepare
+from kentroid.workflow.labelling import Nearest, prepare
+
+
+@dataclass(frozen=True)
+class DonorFilled:
+    """Gives chosen rows with donors' values in their gaps, whatever the gaps hold by then."""
+
+    gaps: ArrayGaps
+    donors: Donors
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.donors.filled(self.gaps.as_given(rows))
 
 
 @dataclass(frozen=True)
@@ -60,7 +77,10 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
         usable = counted(len(prepared.rows), "usable row")
         raise ValueError(f"cannot make {k} clusters: {plan.table.name} has only {usable}")
     weights = plan.weights if plan.weights is None else plan.weights[prepared.rows]
-    donor_filled = gaps.fill_from_donors(engine, k or 1) if gaps else None
+    donor_filled = None
+    if gaps:
+        donor_filled = DonorFilled(gaps, find_donors(gaps, engine.spec(k)), len(prepared.rows))
+        gaps.filled(donor_filled.donors.filled)
     prepared = replace(prepared, scaled=engine.as_seen(prepared.scaled, plan.table.scratch))
     outcome = engine.cluster(prepared.scaled, k, progress, weights=weights)
     delivery = Delivery(outcome, prepared.scaled, weights, _categories(plan, recipe), engine) if k is None else None
@@ -73,7 +93,9 @@ def _fit(plan: Plan, recipe: Recipe, aside: list[int], k: int | None, engine: En
     if not gaps:
         return found
     progress("Settling the rows with gaps")
-    return _settled(found, gaps, engine, weights)
+    final = settle(outcome.clustering, gaps, weights, renumber=groups is None)  # The verdict names clusters.
+    own = Nearest(*engine.label(prepared.scaled, final.centers))
+    return replace(found, centers=final.centers, nearest=own, converged=final.converged)
 
 
 def _categories(plan: Plan, recipe: Recipe) -> list[slice]:
@@ -82,18 +104,6 @@ def _categories(plan: Plan, recipe: Recipe) -> list[slice]:
     return [
         own for step, column, own in parts if step.kind != "vector" and (step.levels or column.summary.n_distinct == 2)
     ]
-
-
-def _settled(found: TableFit, gaps: Gaps, engine: Engine, weights: np.ndarray | None) -> TableFit:
-    centers, settled = gaps.settle(found.centers, engine, weights)
-    own = Nearest(*engine.label(found.prepared.scaled, centers))
-    order = np.argsort(-np.bincount(own.labels, weights, len(centers)), kind="stable")
-    was_by_size = isinstance(engine.init, str) and np.all(np.diff(found.outcome.clustering.weights) <= 0)
-    numbers_are_in_use = engine.record or found.groups is not None  # By the frames, or in the verdict.
-    if was_by_size and not numbers_are_in_use and np.any(np.diff(order) < 0):
-        centers = centers[order]
-        own = nearest(found.prepared, gaps, centers, engine)
-    return replace(found, centers=centers, nearest=own, converged=found.converged and settled)
 
 
 def _loners(found: TableFit) -> list[int]:

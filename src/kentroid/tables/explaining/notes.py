@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.messages import any_option, option
 from kentroid.tables.names import counted, listing
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
 from kentroid.tables.table import Table
 from kentroid.tables.writing.labelled import Labelled
 

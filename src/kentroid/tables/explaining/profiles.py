@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kentroid.tables.features.columns import Column, sample_rows
+from kentroid.data.scratch import blocks, sample_rows
+from kentroid.tables.features.columns import Column
 from kentroid.tables.features.oddities import spread
 from kentroid.tables.features.places import around
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Recipe
 from kentroid.tables.names import listing
 from kentroid.tables.result import CategoryShares, Decision, Outcome
-from kentroid.tables.scratch import blocks
 
 _THIN = 0.25
 _NOES = {"no", "n", "false", "f", "0"}

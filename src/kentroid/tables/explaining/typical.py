@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from kentroid.data.scratch import sample_rows
 from kentroid.tables.explaining.sentences import Trait
-from kentroid.tables.features.columns import sample_rows
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.names import listing, name_words, shorten
 from kentroid.tables.table import Table

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kentroid.data.scratch import blocks
 from kentroid.tables import arrow
 from kentroid.tables.cells import is_gap, to_number
 from kentroid.tables.features.census import chunks_of
 from kentroid.tables.features.columns import Column
-from kentroid.tables.scratch import blocks
 
 
 def level_key(level: str) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.tables import arrow
 from kentroid.tables.cells import DATE, GAP, NARROW, WIDE, Style, read_number
-from kentroid.tables.scratch import Scratch, blocks
 
 IS_GAP, IS_WORD, IS_DATE = range(3)  # Each further code stands for a style of number.
 _N_CODES = 256

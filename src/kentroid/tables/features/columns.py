@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
+from kentroid.data.scratch import Scratch, sample_rows
 from kentroid.tables.features.summary import SAMPLE_ROWS, Summary, summarise
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Declared
 
 MAX_LEVELS = 200  # Of a category that is a feature.
@@ -82,12 +81,6 @@ class Column:
 
     def forget_summary(self) -> None:
         self._summary = None
-
-
-@lru_cache(maxsize=2)
-def sample_rows(n_rows: int, most: int = SAMPLE_ROWS) -> np.ndarray:
-    """The same rows every time. They are random, because a stride could fall in step with the data."""
-    return np.arange(n_rows) if n_rows <= most else np.unique(np.random.default_rng(0).integers(n_rows, size=most))
 
 
 @dataclass(frozen=True)

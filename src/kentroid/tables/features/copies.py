@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.tables.features.columns import Column, sample_rows
+from kentroid.data.scratch import sample_rows
+from kentroid.tables.features.columns import Column
 
 _MOST_COLUMNS = 300
 _LEAST_LEVELS = 10

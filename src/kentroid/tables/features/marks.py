@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.tables.cells import is_currency
 from kentroid.tables.features.census import Census
 from kentroid.tables.features.columns import Column, Hints, Marks
-from kentroid.tables.scratch import blocks
 
 _OTHER = {".": ",", ",": "."}
 _MANY = 20  # So many different cells would not all have three decimals by chance.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kentroid.tables.scratch import find_rows
+from kentroid.data.scratch import find_rows
 
 FAR = 6.0  # Standard deviations from the mean of the other rows.
 APART = 3.0  # Standard deviations of empty space.

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kentroid.data.scratch import find_rows
 from kentroid.tables import arrow
 from kentroid.tables.cells import read_number
 from kentroid.tables.features import vectors
@@ -15,7 +16,6 @@ from kentroid.tables.features.columns import ARRAY, DESCRIBED_LEVELS, Column, Hi
 from kentroid.tables.features.marks import common_mark, find_marks, settle_marks
 from kentroid.tables.features.totals import find_footnotes, find_totals, rows_called_total
 from kentroid.tables.features.units import find_units
-from kentroid.tables.scratch import find_rows
 from kentroid.tables.spelling import as_text
 from kentroid.tables.table import Table
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kentroid.data.scratch import find_rows
 from kentroid.messages import option
 from kentroid.tables.cells import to_number
 from kentroid.tables.features import roles, wishes
@@ -17,7 +18,6 @@ from kentroid.tables.features.selecting import choose_features, note_roles
 from kentroid.tables.names import find_name, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import find_rows
 from kentroid.tables.table import Table
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.messages import option
 from kentroid.tables.features.categories import level_key
 from kentroid.tables.features.columns import ARRAY, Column
 from kentroid.tables.features.places import EARTH_RADIUS, to_degrees, to_sphere
 from kentroid.tables.names import listing
-from kentroid.tables.scratch import Scratch, blocks
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.messages import any_option, option
 from kentroid.tables.features.columns import MAX_LEVELS, Column
 from kentroid.tables.features.oddities import find_outliers, is_very_skewed, log_shift, logs_help, lone_limit, spread
@@ -14,7 +15,6 @@ from kentroid.tables.features.recipe import Recipe, Step, infinity_error
 from kentroid.tables.names import amount, counted, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
 
 _FLAG_SCALE = 0.5  # The largest standard deviation that a flag can have.
 _RARE = 0.05

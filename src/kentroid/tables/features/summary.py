@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kentroid.tables.scratch import Scratch, blocks
+from kentroid.data.scratch import Scratch, blocks
 
 SAMPLE_ROWS = 50_000
 _END_VALUES = 6

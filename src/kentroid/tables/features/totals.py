@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.tables import arrow
 from kentroid.tables.features.census import chunks_of
 from kentroid.tables.features.columns import Column
-from kentroid.tables.scratch import blocks
 from kentroid.tables.spelling import as_text
 from kentroid.tables.table import Table
 

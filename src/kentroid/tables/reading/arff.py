@@ -7,8 +7,8 @@ from typing import IO
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.reading.text import lines_of
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Declared, Table, check_width, kept, text_batch, text_schema
 
 is_arff = re.compile(r"(?i)(?:\s++|%.*+)*+@relation\s").match

@@ -7,9 +7,9 @@ from typing import IO, Any
 import numpy as np
 
 from kentroid.data.chunks import is_stored, read_stored
+from kentroid.data.scratch import Scratch
 from kentroid.tables.names import name_by_position
 from kentroid.tables.reading.frames import column_of, table_of
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Table, check_width
 
 

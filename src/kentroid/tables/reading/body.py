@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from kentroid.data.scratch import Scratch
 from kentroid.messages import any_option, option
 from kentroid.tables import arrow
 from kentroid.tables.cells import to_number
@@ -15,7 +16,6 @@ from kentroid.tables.names import counted
 from kentroid.tables.reading.splitting import Dialect, Row
 from kentroid.tables.reading.text import MAX_LINE_BYTES, line_blocks
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import batch_bytes, kept, text_batch, text_schema
 
 _BLANK = " \r\n\x1a"  # DOS ends a file with the last of these.

@@ -8,8 +8,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import from_numpy
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import MAX_ROWS, Declared, Table, batch_bytes, check_width, snapshot
 
 is_parquet = re.compile(rb"PAR1[^\w,;\t |]").match  # A text file may start with a column called PAR1.

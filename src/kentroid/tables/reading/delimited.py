@@ -6,6 +6,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.messages import any_option, option
 from kentroid.tables.names import name_by_position
 from kentroid.tables.options import Reading
@@ -15,7 +16,6 @@ from kentroid.tables.reading.header import HEAD_ROWS, split_head
 from kentroid.tables.reading.splitting import Dialect
 from kentroid.tables.reading.text import MAX_LINE_BYTES, line_blocks
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Table, TextStyle, check_width, text_schema
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}

@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import text_scalar
 from kentroid.tables.names import listing
 from kentroid.tables.reading.columnar import check_length, is_parquet, parquet_batches, parquet_reader, typed_table
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Table
 
 # Such a table's folder also holds deleted rows and earlier versions. Only its log says which files count.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.reading.columnar import typed_table
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Declared, Table
 
 _NAME = "the data frame"

@@ -7,9 +7,9 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import from_numpy, text_array
 from kentroid.tables.reading.text import lines_of
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Declared, Table, check_width
 
 MAX_CELLS = 2_000_000_000  # With the zeros written out.

@@ -8,9 +8,9 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import text_array
 from kentroid.tables.reading.text import MAX_LINE_BYTES
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import MAX_COLUMNS, Declared, Table, batch_of, kept
 
 Key = tuple[str, ...]

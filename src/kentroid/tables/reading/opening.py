@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch
 from kentroid.files import user_path
 from kentroid.messages import option
 from kentroid.tables.options import Reading
@@ -20,7 +21,6 @@ from kentroid.tables.reading.frames import open_frame
 from kentroid.tables.reading.packed import spool, unpacked
 from kentroid.tables.reading.text import as_utf8, find_encoding
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Table
 
 _START_BYTES = 1 << 16

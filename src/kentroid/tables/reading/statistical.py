@@ -5,9 +5,9 @@ from collections import Counter
 from importlib.util import find_spec
 from typing import IO, Any
 
+from kentroid.data.scratch import Scratch
 from kentroid.tables.options import Reading
 from kentroid.tables.reading.frames import column_of, table_of
-from kentroid.tables.scratch import Scratch
 from kentroid.tables.table import Declared, Table
 
 _PROGRAMS = {

@@ -9,13 +9,13 @@ from xml.parsers.expat import ExpatError
 
 import pyarrow as pa
 
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.messages import option
 from kentroid.tables.names import listing, name_by_position
 from kentroid.tables.options import Reading
 from kentroid.tables.reading.header import HEAD_ROWS, split_head
 from kentroid.tables.reading.sheet_size import check_size
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import Scratch, blocks
 from kentroid.tables.spelling import clock_text
 from kentroid.tables.table import Declared, Table, kept, text_batch, text_schema
 

@@ -1,8 +1,9 @@
-"""Working space for one table: threads, and arrays that move to nameless scratch files once memory is spent."""
+"""Working space for one job: threads, and arrays that move to nameless scratch files once memory is spent."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,12 @@ def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[s
     """Row ranges of about `cells` cells, so that temporary arrays stay small however long the table is."""
     step = max(1, cells // max(width, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+@lru_cache(maxsize=2)
+def sample_rows(n_rows: int, most: int) -> np.ndarray:
+    """The same rows every time. They are random, because a stride could fall in step with the data."""
+    return np.arange(n_rows) if n_rows <= most else np.unique(np.random.default_rng(0).integers(n_rows, size=most))
 
 
 def find_rows(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Clustering rows that have gaps, by their measured cells alone."""
