@@ -120,7 +120,7 @@ def verdicts() -> None:
     print(f"{n_claims} verdicts of clear valleys, and the density agrees with {n_agreed}")
 
 
-def peer_labels(table: pd.DataFrame, k: int, seed: int) -> np.ndarray:
+def peer_labels(table: pd.DataFrame, k: int, seed: int, **options) -> np.ndarray:
     """kmodes' default call, on standardised numbers."""
     from kmodes.kmodes import KModes
     from kmodes.kprototypes import KPrototypes
@@ -130,7 +130,7 @@ def peer_labels(table: pd.DataFrame, k: int, seed: int) -> np.ndarray:
         return KModes(k, random_state=seed).fit_predict(table.astype(str))
     table = table.assign(**{name: (table[name] - table[name].mean()) / (table[name].std() or 1) for name in numbers})
     categorical = [place for place, name in enumerate(table) if name not in numbers]
-    return KPrototypes(k, random_state=seed).fit_predict(table.to_numpy(object), categorical=categorical)
+    return KPrototypes(k, random_state=seed, **options).fit_predict(table.to_numpy(object), categorical=categorical)
 
 
 def mixed() -> None:
@@ -151,6 +151,11 @@ def mixed_speed() -> None:
     table = load("ggplot2/diamonds")[["cut", "color", "clarity"]].sample(50_000, random_state=0)
     ours, peer = timed(lambda: cluster_table(table, 5)), timed(lambda: peer_labels(table, 5, 0), 1)
     print(f"50,000 diamonds by cut, colour and clarity: Kentroid {ours:.3f} s, KModes {peer:.2f} s, {peer / ours:.0f}x")
+    table = load("ggplot2/diamonds")[["cut", "color", "clarity", "carat", "depth"]].sample(50_000, random_state=0)
+    ours, peer = timed(lambda: cluster_table(table, 5)), timed(lambda: peer_labels(table, 5, 0, n_init=1), 1)
+    print(
+        f"With carat and depth: Kentroid {ours:.3f} s, one of KPrototypes' ten starts {peer:.1f} s, {peer / ours:.0f}x"
+    )
 
 
 def naive_labels(X: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

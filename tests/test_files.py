@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from kentroid.files import open_output
+from kentroid.files import check_output, open_output
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -32,3 +34,14 @@ def test_an_input_is_refused_under_any_name(tmp_path, link):
     getattr(alias, link)(source)
     with pytest.raises(ValueError, match="never overwritten"), open_output(alias, [source]):
         pass
+
+
+def test_a_file_that_another_program_holds_is_refused_at_once(tmp_path, monkeypatch):
+    (target := tmp_path / "out.xlsx").write_text("old")
+
+    def held(*_):
+        raise PermissionError(13, "Permission denied")  # As Windows answers while Excel has the file.
+
+    monkeypatch.setattr(Path, "open", held)
+    with pytest.raises(ValueError, match=r"out\.xlsx: it is open in another program"):
+        check_output(target)

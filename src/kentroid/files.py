@@ -56,6 +56,13 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
         raise ValueError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
     if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
         raise ValueError(f"cannot write {path}: permission denied")
+    try:
+        if target.exists():
+            target.open("r+b").close()  # On Windows a program can hold a file that the permissions allow.
+    except PermissionError:
+        raise ValueError(
+            f"cannot write {path}: it is open in another program; close it, or choose another name"
+        ) from None
     return target
 
 

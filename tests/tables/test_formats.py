@@ -9,12 +9,14 @@ import pickle
 import sqlite3
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
+from safetensors.numpy import save_file
 
 from kentroid import cluster_table
 
@@ -99,7 +101,7 @@ def test_other_formats_are_refused_by_name(save, tmp_path):
         "CREATE TABLE t (a); INSERT INTO t VALUES (1)"
     ).connection.close()
     others = {"SQLite": (tmp_path / "table.db").read_bytes(), "pickle": pickle.dumps([1]), "PDF": b"%PDF-1.7\n1 2 3\n"}
-    others |= {"HDF5": b"\x89HDF\r\n\x1a\n", "HTML": b"<html><table>1,2\n3,4", "R data": gzip.compress(b"RDX3\nX\n")}
+    others |= {"NetCDF": b"CDF\x01\0\0", "HTML": b"<html><table>1,2\n3,4", "R data": gzip.compress(b"RDX3\nX\n")}
     for kind, content in others.items():
         with pytest.raises(ValueError, match=f"{kind}.* does not read"):
             cluster_table(save(content), 2)
@@ -184,3 +186,55 @@ def test_a_stored_index_is_no_feature_and_comes_back(blobs, tmp_path):
     result.write(tmp_path / "out.parquet")
     assert result.features == ["a", "b"]
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet")[["a", "b"]], frame)
+
+
+def save_vectors(path, rows):
+    if path.suffix.endswith("vecs"):
+        path.write_bytes(b"".join(np.int32(len(row)).tobytes() + row.tobytes() for row in rows))
+    elif path.suffix.endswith("bin"):
+        path.write_bytes(np.array(rows.shape, "<u4").tobytes() + rows.tobytes())
+    elif path.suffix == ".safetensors":
+        save_file({"bias": rows[0], "small": rows[:2], "vectors": rows}, path, {"made": "here"})
+    else:
+        with h5py.File(path, "w") as file:
+            file["test"], file["sets/train"], file["title"] = rows[:2], rows, "text"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [
+        ("fvecs", "f4"),
+        ("bvecs", "u1"),
+        ("ivecs", "i4"),
+        ("fbin", "f4"),
+        ("u8bin", "u1"),
+        ("safetensors", "f2"),
+        ("h5", "f4"),
+    ],
+)
+def test_a_file_of_vectors_is_read_whole_or_refused(tmp_path, suffix, dtype):
+    rows, path = np.random.default_rng(0).integers(200, size=(50, 7)).astype(dtype), tmp_path / f"base.{suffix}"
+    save_vectors(path, rows)
+    result = cluster_table(path, 2)
+    result.write(tmp_path / "out.csv")
+    np.testing.assert_array_equal(result.scaled, rows)
+    np.testing.assert_array_equal(pd.read_csv(tmp_path / "out.csv").iloc[:, :7], rows)
+    (cut := tmp_path / f"cut.{suffix}").write_bytes(path.read_bytes()[:-3])
+    with pytest.raises(ValueError, match=cut.name):
+        cluster_table(cut, 2)
+
+
+def test_bfloat16_is_widened_exactly(save):
+    header = json.dumps({"x": {"dtype": "BF16", "shape": [3, 2], "data_offsets": [0, 12]}}).encode()
+    rows = np.array([[1.5, -2], [2.0**100, 0], [0.15625, 7]], "<f4")
+    source = save(len(header).to_bytes(8, "little") + header + rows.view("<u2")[:, 1::2].tobytes())
+    np.testing.assert_array_equal(cluster_table(source, 1).scaled, rows)
+
+
+def test_a_folder_of_arrays_is_one_table(blobs, tmp_path):
+    for part in range(20):
+        np.save(tmp_path / f"part-{part}.npy", blobs[10 * part : 10 * part + 10].to_numpy())
+    np.testing.assert_array_equal(cluster_table(tmp_path, 2).scaled, blobs)
+    np.save(tmp_path / "part-20.npy", np.ones((2, 3)))
+    with pytest.raises(ValueError, match=r"part-20\.npy has shape"):
+        cluster_table(tmp_path, 2)

@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with warnings.catch_warnings(), options_spelled(as_flag):
             warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
-            app(arguments, prog_name="kentroid")
+            app(arguments, prog_name="kentroid", windows_expand_args=False)  # sales[1].csv is a name, and no pattern.
     except ValueError as error:
         _fail(str(error))
     except OSError as error:

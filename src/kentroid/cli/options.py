@@ -62,7 +62,7 @@ READING = {
     "quote": _option(str, "--quote", "CHAR", "What quotes a cell: \", ' or none."),
     "decimal": _option(str, "--decimal", "MARK", "The decimal mark, . or , for numbers such as 1,234."),
     "header": _option(int, "--header", "ROW", "The row that names the columns, from 1; 0 for none."),
-    "sheet": _option(str, "--sheet", "NAME", "The sheet of a workbook."),
+    "sheet": _option(str, "--sheet", "NAME", "The sheet of a workbook, or the array of an HDF5 or safetensors file."),
 }
 FITTING = {
     "seed": _option(int, "--seed", "N", "The random seed. The default is 0, so that a run repeats."),

@@ -76,7 +76,7 @@ def find_profiles(
             thin += [f"{step.name} in cluster {cluster}" for cluster in np.flatnonzero(measured < _THIN * totals)]
     # Undoing the scale leaves dust where a mean is exactly 0.
     centers[np.abs(centers) < 1e-13 * np.abs(centers).max(axis=0)] = 0
-    scaled_sample = np.asarray(scaled[sample_rows(len(scaled), 1_000_000 // scaled.shape[1] + 100)], np.float64)
+    scaled_sample = np.asarray(scaled[sample_rows(len(scaled), 200_000 // scaled.shape[1] + 300)], np.float64)
     sample, differences = recipe.to_units(scaled_sample), centers - means
     if recipe.place_scale:
         sample[:, -1], differences[:, -1] = around(sample[:, -1], means[-1]), around(differences[:, -1], 0)

@@ -32,7 +32,7 @@ def distinct_cells(cells: pa.ChunkedArray, most: int, rows: Callable[[slice], np
     """The different cells of the chosen rows, or None if there are more than `most`."""
     found: set[str] = set()
     for part, chunk in chunks_of(cells):
-        own = chunk.filter(arrow.from_numpy(rows(part))).unique()
+        own = chunk.filter(arrow.from_numpy(rows(part))).unique().drop_null()
         if len(own) > most or len(found := found | {cell.strip() for cell in own.to_pylist()}) > most:
             return None
     return found

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from kentroid.data.scratch import find_rows
 from kentroid.tables import arrow
-from kentroid.tables.cells import read_number
+from kentroid.tables.cells import is_gap, read_number
 from kentroid.tables.features import vectors
 from kentroid.tables.features.categories import read_category
 from kentroid.tables.features.census import IS_DATE, IS_GAP, IS_WORD, Census, chunks_of, distinct_cells
@@ -98,12 +98,22 @@ def _read_typed_numbers(column: Column, cells: pa.ChunkedArray) -> None:
 def _read_text(column: Column, text: pa.ChunkedArray, hints: Hints) -> None:
     saved = hints.saved.get(column.name)
     if (saved and saved.unit) or not _read_plain_numbers(column, text):
-        if vectors.holds_vectors(text):
+        if not saved and _has_few_words(text):
+            read_category(column, text)
+        elif vectors.holds_vectors(text):
             vectors.read_vectors(column, text)
         else:
             _read_any_text(column, Census(text, column.scratch), hints)
     if column.kind == "number" and not column.marks.proof:
         column.padded = any(map(_has_padding, text.iterchunks()))
+
+
+def _has_few_words(text: pa.ChunkedArray) -> bool:
+    """The common case, in which the census would find a category."""
+    if any(arrow.holds_any(chunk, "0123456789") for chunk in text.iterchunks()):
+        return False
+    cells = distinct_cells(text, DESCRIBED_LEVELS, lambda rows: np.ones(rows.stop - rows.start, bool)) or set()
+    return not any(map(read_number, cells)) and not all(map(is_gap, cells))
 
 
 def _has_padding(text: pa.Array) -> bool:

@@ -52,11 +52,10 @@ class Step:
         """(rows, features) before filling and scaling, with NaN for gaps."""
         values = column.values[rows]
         if self.levels:
-            indices = np.nan_to_num(values, nan=-1).astype(int)
-            places = np.append(self.places_of(column.levels), np.nan)[indices, None]
-            if self.kind == "ordinal":
-                return places + 1
-            return np.where(np.isnan(places), np.nan, places == np.arange(len(self.levels)))
+            places = np.append(self.places_of(column.levels), np.nan)[:, None]  # The last is for a gap.
+            ones = np.where(np.isnan(places), np.nan, places == np.arange(len(self.levels)))
+            by_level = places + 1 if self.kind == "ordinal" else ones
+            return by_level.take(np.where(np.isnan(values), -1, values).astype(int), axis=0)
         if self.missing:
             values = np.where(np.isin(values, self.missing), np.nan, values)
         return self.logged(values).reshape(len(values), len(self.fill))

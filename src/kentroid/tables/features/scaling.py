@@ -137,27 +137,36 @@ def _lone_values(column: Column) -> list[float]:
     return [value for value, count in (column.summary.lowest | column.summary.highest).items() if count <= most]
 
 
+def _finish_category(step: Step, column: Column, plan: Plan, standardise: bool) -> bool:
+    """Its levels together get the variance of one column. Returns whether nearly all rows have one level."""
+    totals = np.zeros(len(step.levels) + 1)
+    for rows in blocks(plan.table.n_rows):
+        places = np.nan_to_num(column.values[rows], nan=len(step.levels)).astype(int)
+        totals += np.bincount(places, None if plan.weights is None else plan.weights[rows], len(totals))
+    shares = totals[:-1] / (totals[:-1].sum() or 1)
+    rare = standardise and bool(shares.max() > 1 - _RARE)
+    scale = np.sqrt(2) * _FLAG_SCALE if rare else np.sqrt(1 - shares @ shares) if standardise else 1.0
+    step.fill, step.scale = shares.tolist(), [float(scale / np.sqrt(column.importance))] * len(shares)
+    return rare
+
+
 def _finish_step(step: Step, column: Column, plan: Plan, aside: list[int], standardise: bool) -> bool:
     """Set the fill and the scale. Returns whether the column is a rare flag, or a category of nearly one level."""
+    if step.kind == "category":
+        return _finish_category(step, column, plan, standardise)
     sample = column.sample
     if step.kind == "number" and aside:
         sample = sample[~np.isin(sample, np.intersect1d(column.values[aside], _lone_values(column)))]
-    known = [
-        values[np.isfinite(values)]
-        for values in step.encode(replace(column, values=sample), slice(None)).astype(float).T
-    ]
-    average = np.mean if step.kind in ("category", "vector") else np.median
+    encoded = step.encode(replace(column, values=sample), slice(None)).astype(float)
+    known = [values[np.isfinite(values)] for values in encoded.T]
+    average = np.mean if step.kind == "vector" else np.median
     step.fill = [float(average(values)) if len(values) else 0.0 for values in known]
     scale, rare = np.ones(len(known)), False
     if standardise:
         unit = np.array([spread(values) or 1.0 for values in known])
         mean, sd = _moments(lambda rows: step.encode(column, rows), plan, aside, np.array(step.fill), unit)
-        if step.kind == "category":  # Its levels together get the variance of one column.
-            rare = bool(mean.max() > 1 - _RARE)
-            scale[:] = np.sqrt(2) * _FLAG_SCALE if rare else np.sqrt(sd @ sd)
-        else:
-            rare = column.is_flag and bool(0 < min(mean[0], 1 - mean[0]) < _RARE)
-            step.offset, scale[:] = mean.tolist(), _FLAG_SCALE if rare else sd
+        rare = column.is_flag and bool(0 < min(mean[0], 1 - mean[0]) < _RARE)
+        step.offset, scale[:] = mean.tolist(), _FLAG_SCALE if rare else sd
     step.scale = (np.where(scale > 0, scale, 1.0) / np.sqrt(column.importance)).tolist()
     return rare
 

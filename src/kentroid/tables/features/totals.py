@@ -25,6 +25,8 @@ def rows_called_total(table: Table, columns: Sequence[Column]) -> list[int]:
     rows: set[int] = set()
     for column in leading + [column for column in columns[:1] if len(column.words)]:
         cells = table.column(column.position)
+        if column.levels and not arrow.matches(arrow.text_array(column.levels), _TOTAL_LABEL).any():
+            continue
         for part, chunk in chunks_of(cells) if arrow.is_text(cells.type) else ():
             found = part.start + np.flatnonzero(arrow.matches(as_text(chunk), _TOTAL_LABEL))
             rows.update(found[:_MOST_TOTALS].tolist())

@@ -17,17 +17,24 @@ def is_array(source: Any) -> bool:
     return isinstance(source, np.ndarray | list) or is_stored(source)
 
 
+def is_npy(start: bytes) -> bool:
+    return start.startswith(b"\x93NUMPY")
+
+
 def open_npy(file: IO[bytes], name: str, scratch: Scratch) -> Table:
+    return open_array(mapped_npy(file, name), scratch, name)
+
+
+def mapped_npy(file: IO[bytes], name: str) -> np.ndarray:
     try:
         first_version = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
         shape, by_columns, dtype = read_header(file)
         if dtype.hasobject:
             raise ValueError("Reading objects would run code.")
-        array = np.memmap(file, dtype, "r", file.tell(), shape, "F" if by_columns else "C")
+        return np.memmap(file, dtype, "r", file.tell(), shape, "F" if by_columns else "C")
     except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise ValueError(f"cannot read {name}: it is damaged, or holds Python objects") from error
-    return open_array(array, scratch, name)
 
 
 def open_array(source: Any, scratch: Scratch, name: str = "the array") -> Table:

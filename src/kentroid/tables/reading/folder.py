@@ -1,4 +1,4 @@
-"""A folder of Parquet files, which is read whole or refused."""
+"""A folder of Parquet or .npy files, which is read whole or refused."""
 
 import os
 import re
@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
+from kentroid.data.chunks import spool
 from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import text_scalar
 from kentroid.tables.names import listing
+from kentroid.tables.reading.arrays import is_npy, mapped_npy, open_array
 from kentroid.tables.reading.columnar import check_length, is_parquet, parquet_batches, parquet_reader, typed_table
 from kentroid.tables.result import Decision
 from kentroid.tables.table import Table
@@ -25,28 +28,51 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 def open_folder(folder: Path, name: str, scratch: Scratch) -> Table:
     for above in folder.resolve().parents:
         _refuse_logged_table(above, name)
-    parts, documents = [], []
+    parts: list[Path] = []
+    documents, read = [], _read_parquet
     for path in sorted(_files(folder, name, set()), key=_natural_order):
         with path.open("rb") as file:
             start = file.read(8)
-        if is_parquet(start):
+        read = read if parts or not is_npy(start) else _read_npy  # The first part says what all must be.
+        if is_npy(start) if read is _read_npy else is_parquet(start):
             parts.append(path)
         elif _is_document(path.name):
             documents.append(path.relative_to(folder))
         else:
             raise ValueError(
-                f"{name} holds {path.relative_to(folder)}, which is not Parquet; move it, or name one file"
+                f"{name} holds {path.relative_to(folder)}, which is no part of one table; move it, or name one file"
             )
     if not parts:
-        raise ValueError(f"{name} is a folder with no Parquet files in it")
+        raise ValueError(f"{name} is a folder with no Parquet or .npy files in it")
+    table = read(folder, parts, name, scratch)
+    table.paths = [folder, *parts]
+    if documents:
+        table.notes.append(Decision(f"Passed over files that hold no rows: {listing(documents)}"))
+    return table
+
+
+def _read_parquet(folder: Path, parts: list[Path], name: str, scratch: Scratch) -> Table:
     keys = {path: _partition_keys(path.relative_to(folder)) for path in parts}
     schema = _common_schema(keys, name)
     batches = (batch for path in parts for batch in _part_batches(path, keys[path], schema))
-    table = typed_table(batches, schema, name, "Parquet", scratch)
-    table.paths = [folder, *parts]
-    if documents:
-        table.notes.append(Decision(f"Passed over files that are not Parquet: {listing(documents)}"))
-    return table
+    return typed_table(batches, schema, name, "Parquet", scratch)
+
+
+def _read_npy(folder: Path, parts: list[Path], name: str, scratch: Scratch) -> Table:
+    """A part is some rows, or one vector."""
+
+    def arrays() -> Iterator[np.ndarray]:
+        width = None
+        for path in parts:
+            with path.open("rb") as file:
+                rows = np.atleast_2d(mapped_npy(file, path.name))
+            if rows.ndim != 2 or rows.shape[1] != (width := width or rows.shape[1]):
+                raise ValueError(
+                    f"{path.relative_to(folder)} has shape {rows.shape}, unlike rows of the first part of {name}"
+                )
+            yield rows
+
+    return open_array(spool(arrays()), scratch, name)
 
 
 def _refuse_logged_table(folder: Path, name: str) -> None:

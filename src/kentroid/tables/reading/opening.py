@@ -14,7 +14,7 @@ from kentroid.data.scratch import Scratch
 from kentroid.files import user_path
 from kentroid.messages import option
 from kentroid.tables.options import Reading
-from kentroid.tables.reading import arff, arrays, columnar, libsvm, objects, statistical, workbook
+from kentroid.tables.reading import arff, arrays, columnar, libsvm, objects, statistical, vector_files, workbook
 from kentroid.tables.reading.delimited import open_delimited
 from kentroid.tables.reading.folder import open_folder
 from kentroid.tables.reading.frames import open_frame
@@ -26,7 +26,6 @@ from kentroid.tables.table import Table
 _START_BYTES = 1 << 16
 _MOST_PACKINGS = 2
 _FOREIGN = {
-    rb"\x89HDF\r\n": "an HDF5 file",
     rb"CDF[\x01\x02\x05]": "a NetCDF file",
     rb"SQLite format 3\0": "an SQLite database",
     rb".{8}DUCK[\0-\x7f]\0\0": "a DuckDB database",
@@ -104,8 +103,14 @@ def _open_file(file: IO[bytes], name: str, reading: Reading, scratch: Scratch, n
     if n_packings < _MOST_PACKINGS and (inner := unpacked(file, start, name)):
         with inner:
             return _open_file(inner, name, reading, scratch, n_packings + 1)
-    if start.startswith(b"\x93NUMPY"):
+    if arrays.is_npy(start):
         return arrays.open_npy(file, name, scratch)
+    if suffix := vector_files.raw_suffix(name):
+        return vector_files.open_raw(file, name, suffix, scratch)
+    if vector_files.is_safetensors(start):
+        return vector_files.open_safetensors(file, name, reading, scratch)
+    if vector_files.is_hdf5(start):
+        return vector_files.open_hdf5(file, name, reading, scratch)
     if columnar.is_parquet(start):
         return columnar.open_parquet(file, name, scratch)
     if columnar.is_feather(start):
