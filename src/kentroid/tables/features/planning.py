@@ -141,7 +141,10 @@ def make_plan(table: Table, choices: Choices, decimal: str | None) -> Plan:
         chosen = choose_features(found, with_categories=everything or (False if choices.scale == "rows" else None))
         features = [column for column, role in chosen.items() if role is None]
     else:
-        features = [by_name[name] for name in dict.fromkeys([*(named or by_name), *geo]) if name not in apart]
+        unwanted = (
+            resolve(choices.exclude, table.names, "exclude") if named else apart
+        )  # A weight may be a feature too.
+        features = [by_name[name] for name in dict.fromkeys([*(named or by_name), *geo]) if name not in unwanted]
     if not features:
         raise _no_features(table, chosen)
     for column in features:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -10,7 +11,9 @@ import pyarrow as pa
 
 from kentroid.data.scratch import Scratch
 from kentroid.tables.arrow import text_array
+from kentroid.tables.names import column_names
 from kentroid.tables.reading.text import MAX_LINE_BYTES
+from kentroid.tables.result import Decision
 from kentroid.tables.table import MAX_COLUMNS, Declared, Table, batch_of, kept
 
 Key = tuple[str, ...]
@@ -30,8 +33,12 @@ def open_json(file: IO[bytes], name: str, scratch: Scratch) -> Table:
     parts: list[dict[Key, pa.Array]] = []
     texts: list[pa.Array] = []
     has_numbers: dict[Key, bool] = {}
-    only_objects = True
+    only_objects, notes = True, []
+    size = os.fstat(file.fileno()).st_size
     for rows, own_texts in _blocks_of_rows(io.TextIOWrapper(file, "utf-8", newline=""), name):
+        if len(rows) == 1 and not parts and file.tell() == size and (inner := _rows_within(rows[0])):
+            rows, own_texts, only_objects = inner, [""] * len(inner), False
+            notes.append(Decision("Took the rows from within the file's one object"))
         only_objects &= all(isinstance(row, dict) for row in rows)
         objects = [row if isinstance(row, dict) else {"vector": row} for row in rows]
         columns = {}
@@ -49,9 +56,29 @@ def open_json(file: IO[bytes], name: str, scratch: Scratch) -> Table:
     found = {key: cells for key, cells in found.items() if key not in parents or cells.null_count < len(cells)}
     header = [".".join(key) for key in found]
     declared = {position: Declared(true_numbers=has_numbers[key]) for position, key in enumerate(found)}
-    table = Table(name, scratch, header, pa.Table.from_arrays(list(found.values()), header), "JSON", declared=declared)
+    table = Table(name, scratch, header, pa.Table.from_arrays(list(found.values()), header), "JSON", notes, declared)
     table.objects = pa.chunked_array(texts, pa.string()) if only_objects else None
     return table
+
+
+def _rows_within(value: Any) -> list[dict] | None:
+    """The rows of an object that is a whole table: as pandas writes it by columns or split, or as a service wraps it."""
+    if not isinstance(value, dict) or not value:
+        return None
+    members = list(value.values())
+    if all(isinstance(own, dict) and len(own) > 1 and all(map(str.isdecimal, own)) for own in members):
+        labels = dict.fromkeys(label for own in members for label in own)
+        return [{column: own.get(label) for column, own in value.items()} for label in labels]
+    columns, data = value.get("columns"), value.get("data")
+    if isinstance(columns, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
+        names = column_names(list(map(_cell_text, columns)))
+        return (
+            [dict(zip(names, row, strict=True)) for row in data]
+            if all(len(row) == len(names) for row in data)
+            else None
+        )
+    lists = [own for own in members if isinstance(own, list) and own and all(isinstance(row, dict) for row in own)]
+    return lists[0] if len(lists) == 1 and len(lists[0]) > 1 else None
 
 
 def _whole_column(key: Key, parts: list[dict[Key, pa.Array]], texts: list[pa.Array]) -> pa.ChunkedArray:
