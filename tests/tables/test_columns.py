@@ -124,6 +124,7 @@ def test_a_model_refuses_another_unit(blobs, fitted, given):
         ("price", range(1, 9), 99),
         ("temperature", [4.0, 4.5, 20.5, 21.0, 22.0], -80),
         ("temperature", np.linspace(-22, 5, 40), -80),
+        ("temperature", range(1, 9), -80),
         ("gain", [0] * 200 + list(range(2000, 15_000, 700)), 99_999),
         ("reading", np.linspace(40, 60, 50), 9999),
     ],
@@ -154,6 +155,10 @@ def test_what_cannot_be_a_measurement_is_a_gap(blobs, rng, names, usual, codes):
     for name in names:
         blobs[name] = np.r_[np.resize(codes, 12), rng.choice(usual, 188)]
     assert np.flatnonzero(cluster_table(blobs, 2).filled).tolist() == list(range(12))
+
+
+def test_a_scale_without_a_middle_keeps_its_negative_half(blobs, rng):
+    assert not cluster_table(blobs.assign(q=rng.choice([-3, -2, -1, 1, 2, 3], 200)), 2).filled.any()
 
 
 SPELLINGS = {

@@ -83,24 +83,19 @@ RESOURCES = {
     "memory_limit": _option(str, "--memory", "SIZE", "The most memory to use, such as 4GB. Larger data is streamed."),
     "device": _option(str, "--device", "NAME", "Where to run: cpu, which is the default, cuda, or cuda:N."),
 }
+_OTHER_FLAGS = {"k": "-k", "n_clusters": "-k", "random_state": "--seed", "from_model": "--from"}
 
 
 def as_flag(name: str, value: object) -> str:
     """How a message spells a keyword of `cluster_table` here."""
     shared = CHOICES | READING | FITTING | RESOURCES
-    name = {"from_model": "from", "n_clusters": "k", "random_state": "seed"}.get(name, name)
-    flag = (
-        get_args(shared[name])[1].default if name in shared else "-k" if name == "k" else f"--{name.replace('_', '-')}"
-    )
+    flag = get_args(shared[name])[1].default if name in shared else _OTHER_FLAGS.get(name, f"--{name}")
     if value is None or isinstance(value, bool):
         return flag.split("/")[-1 if value is False else 0]
     text = str(value)
-    # Double quotes work in every shell, but leave some characters their meaning.
-    return (
-        f'{flag} "{text}"'
-        if re.search(r"[ ;=]", text) and not re.search(r'["$`!\\]', text)
-        else f"{flag} {shlex.quote(text)}"
-    )
+    if re.search(r"[ ;=]", text) and not re.search(r'["$`!\\]', text):  # Double quotes work in every shell.
+        return f'{flag} "{text}"'
+    return f"{flag} {shlex.quote(text)}"
 
 
 def with_options(*groups: dict[str, Any]) -> Callable[[Callable], Callable]:

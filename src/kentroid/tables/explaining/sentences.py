@@ -16,6 +16,7 @@ _SAME_QUANTITY = 0.97  # A correlation.
 _MOST_TRAITS = 3
 _CANDIDATES = 30
 _NAME_WIDTH = 28
+_UNIT_IN_BRACKETS = re.compile(r"(?<=\S) ?\([^()]*\)$")
 
 
 class Trait(NamedTuple):
@@ -39,14 +40,18 @@ def _position(center: np.ndarray) -> str:
 
 
 def _shape_traits(features: list[str], center: np.ndarray) -> list[Trait]:
-    ends = (
-        f"{word} at {shorten(features[place], _NAME_WIDTH)}"
-        for word, place in (("highest", center.argmax()), ("lowest", center.argmin()))
-    )
-    return [Trait(text, text) for text in ends]
+    highest = f"highest at {shorten(features[center.argmax()], _NAME_WIDTH)}"
+    lowest = f"lowest at {shorten(features[center.argmin()], _NAME_WIDTH)}"
+    return [Trait(highest, highest), Trait(lowest, lowest)]
 
 
 def _cluster_traits(steps: list[tuple[Step, int]], profiles: Profiles, cluster: int) -> list[Trait]:
+    """`steps` holds each feature's step, and its place there. A cluster with nothing notable gets its two strongest."""
+
+    def say_the_same(feature: int, other: int) -> bool:
+        step = steps[feature][0]
+        return (step.kind == "category" and step is steps[other][0]) or _are_one(profiles.sample, feature, other)
+
     contrast = profiles.contrasts[cluster]
     # A category is told by the level that a cluster has, not by those that it lacks.
     strength = np.where([step.kind == "category" for step, _ in steps], contrast, abs(contrast))
@@ -54,12 +59,7 @@ def _cluster_traits(steps: list[tuple[Step, int]], profiles: Profiles, cluster: 
     notable = [feature for feature in candidates if strength[feature] >= NOTABLE]
     chosen: list[int] = []
     for feature in notable or candidates:
-        repeats = (
-            (steps[feature][0].kind == "category" and steps[feature][0] is steps[other][0])
-            or _are_one(profiles.sample, feature, other)
-            for other in chosen
-        )
-        if len(chosen) < (_MOST_TRAITS if notable else 2) and not any(repeats):
+        if len(chosen) < (_MOST_TRAITS if notable else 2) and not any(say_the_same(feature, own) for own in chosen):
             chosen.append(feature)
     return [_trait(*steps[feature], profiles, cluster, feature) for feature in chosen]
 
@@ -71,27 +71,24 @@ def _are_one(sample: np.ndarray, feature: int, other: int) -> bool:
 
 
 def _trait(step: Step, place: int, profiles: Profiles, cluster: int, feature: int) -> Trait:
-    center, mean, contrast = (
-        profiles.centers[cluster, feature],
-        profiles.means[feature],
-        profiles.contrasts[cluster, feature],
-    )
-    name = step.name if step.kind == "category" else step.features[place]
-    short, name = shorten(re.sub(r"(?<=\S) ?\([^()]*\)$", "", name), _NAME_WIDTH), shorten(name)  # Without a unit.
+    center, mean = profiles.centers[cluster, feature], profiles.means[feature]
+    contrast = profiles.contrasts[cluster, feature]
+    full = step.name if step.kind == "category" else step.features[place]
+    name, short = shorten(full), shorten(_UNIT_IN_BRACKETS.sub("", full), _NAME_WIDTH)
     if step.kind == "category":
         level = shorten(step.levels[place], _NAME_WIDTH)
         return Trait(f"{short}: {level}", f"{center:.0%} {name} = {level}, against {mean:.0%}")
     if profiles.is_share[feature]:
         return Trait(f"{'with' if contrast > 0 else 'without'} {short}", f"{center:.0%} {name}, against {mean:.0%}")
-    word = "middling" if abs(contrast) < NOTABLE else "high" if contrast > 0 else "low"
-    word = f"very {word}" if abs(contrast) > _STRIKING else word
-    digits = next((digits for digits in range(3, 16) if amount(center, name, digits) != amount(mean, name, digits)), 3)
-    digits = 3 if word == "middling" else digits
-    level = f" ({shorten(step.levels[round(center) - 1], _NAME_WIDTH)})" if step.kind == "ordinal" else ""
-    return Trait(
-        f"{word} {short}",
-        f"{word} {name} at {amount(center, name, digits)}{level} against {amount(mean, name, digits)}",
-    )
+    word, digits = "middling", 3
+    if abs(contrast) >= NOTABLE:
+        word = "very " * bool(abs(contrast) > _STRIKING) + ("high" if contrast > 0 else "low")
+        while digits < 15 and amount(center, name, digits) == amount(mean, name, digits):
+            digits += 1
+    own = amount(center, name, digits)
+    if step.kind == "ordinal":
+        own += f" ({shorten(step.levels[round(center) - 1], _NAME_WIDTH)})"
+    return Trait(f"{word} {short}", f"{word} {name} at {own} against {amount(mean, name, digits)}")
 
 
 def _capitalised(text: str) -> str:

@@ -44,6 +44,8 @@ _NEVER_NEGATIVE = {
 }
 _DIFFERENCES = {"change", "diff", "difference", "delta", "gain", "loss", "net", "growth", "log", "z", "anomaly"}
 _OLDEST = 130
+_ZERO_APART = 1.2  # Standard deviations between a spike at 0 and the next value.
+_is_survey_code = re.compile(r"-[789]|-?(77+|88+|9+[789])").fullmatch
 _LEAST_ROWS = 8
 _VARIED = 10  # Distinct values.
 
@@ -74,42 +76,49 @@ def _looks_like_code(value: float) -> bool:
 def _suspects(column: Column) -> Iterator[Suspect]:
     """Codes come in runs, such as 998 and 999, so the longest run that stands out at each end is judged together."""
     summary = column.summary
-    ends = [dict(summary.lowest), dict(summary.highest)]
-    runs = [list(takewhile(_looks_like_code, list(end)[:-1])) for end in ends]
-    for end, run, other_run in zip(ends, runs, runs[::-1], strict=True):
+    low_run, high_run = (list(takewhile(_looks_like_code, list(end)[:-1])) for end in (summary.lowest, summary.highest))
+    for end, run, other_run in ((summary.lowest, low_run, high_run), (summary.highest, high_run, low_run)):
+        hiding = [value for value in other_run if abs(value) >= 10]  # A far code at the other end would hide this one.
         for length in range(len(run), 0, -1):
-            # A far code at the other end would hide this one.
-            rest = summary.sample[~np.isin(summary.sample, run[:length] + [v for v in other_run if abs(v) > 9])]
-            found = [_judge(value, end[value], list(end)[length], rest, column) for value in run[:length]]
+            rest = summary.sample[~np.isin(summary.sample, run[:length] + hiding)]
+            if len(rest) < _LEAST_ROWS or n_levels(rest) < 2:
+                continue
+            nearest = list(end)[length]
+            found = [_judge(value, end[value], nearest, rest, column) for value in run[:length]]
             if all(suspect.far or suspect.only_negative for suspect in found):
                 yield from found
                 break
     if summary.low == 0 and summary.lowest[0] > 2 and summary.n_distinct > _VARIED:
         gap, rest = list(summary.lowest)[1], summary.sample[summary.sample != 0]
-        yield Suspect(0, False, False, False, notable=gap > 1.2 * spread(rest))
+        yield Suspect(0, False, False, False, notable=gap > _ZERO_APART * spread(rest))
+
+
+def _is_rating_scale(rest: np.ndarray, column: Column) -> bool:
+    """Whether the other values are a few integers from 0 or 1, and no half of a scale such as -2, -1, 1, 2."""
+    is_amount = bool(set(name_words(column.name)) & (AMOUNT_WORDS | _NEVER_NEGATIVE))
+    is_mirrored = column.summary.low == -rest[-1] and -1 in column.summary.lowest
+    return column.summary.whole and rest[0] in (0, 1) and rest[-1] <= 10 and not is_amount and not is_mirrored
 
 
 def _judge(value: float, repeats: int, nearest: float, rest: np.ndarray, column: Column) -> Suspect:
     """`rest` is sorted."""
-    if len(rest) < _LEAST_ROWS or n_levels(rest) < 2:
-        return Suspect(value, False, False, False, False)
-    words, gap = set(name_words(column.name)), abs(value - nearest)
-    is_scale = column.summary.whole and rest[0] >= 0 and rest[-1] <= 10 and not words & (AMOUNT_WORDS | _NEVER_NEGATIVE)
-    far = gap > (APART if repeats > 1 else 2 * FAR) * spread(rest)
-    if 0 < value < 10:  # Counts thin out toward such values. A scale from 1 ends sharply.
-        far = is_scale and rest[0] == 1 and gap >= 2 and repeats > 1
+    words, gap, on_scale = set(name_words(column.name)), abs(value - nearest), _is_rating_scale(rest, column)
     only_negative = value < 0 <= nearest
-    impossible = (
-        (far and _is_type_limit(value))
-        or (value <= -99 and _is_nines(value) and (far or only_negative))
-        or (is_scale and ((far and abs(value) > 10) or value == -9 or value < 0 < rest[0]))
-        or (only_negative and bool(words & _NEVER_NEGATIVE) and not words & _DIFFERENCES)
-        or (far and "age" in words and rest[-1] < _OLDEST < value)
-    )
-    notable = (far and (repeats > 1 or _is_nines(value))) or (
-        only_negative and repeats > 2 and n_levels(rest) >= _VARIED
-    )
-    return Suspect(value, bool(far), bool(only_negative), bool(impossible), bool(notable))
+    if 0 < value < 10:  # Counts thin out toward such values. A scale from 1 ends sharply.
+        far = bool(on_scale and rest[0] == 1 and gap >= 2 and repeats > 1)
+    else:
+        far = gap > (APART if repeats > 1 else 2 * FAR) * spread(rest)
+
+    at_type_limit = far and _is_type_limit(value)
+    negative_nines = value <= -99 and _is_nines(value) and (far or only_negative)
+    beyond_scale = on_scale and (bool(_is_survey_code(f"{value:g}")) or (value == -1 and rest[0] == 1))
+    wrong_sign = only_negative and bool(words & _NEVER_NEGATIVE) and not words & _DIFFERENCES
+    too_old = far and "age" in words and rest[-1] < _OLDEST < value
+    impossible = bool(at_type_limit or negative_nines or beyond_scale or wrong_sign or too_old)
+
+    stands_apart = far and (repeats > 1 or _is_nines(value))
+    lone_negative = only_negative and repeats > 2 and n_levels(rest) >= _VARIED
+    return Suspect(value, far, only_negative, impossible, notable=stands_apart or lone_negative)
 
 
 def _columns_needed(value: float, n_columns: int) -> int:

@@ -1,26 +1,20 @@
 """What kind of column each is, judged on all its rows, and its values."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kentroid.data.scratch import find_rows
 from kentroid.tables import arrow
 from kentroid.tables.cells import is_gap, read_number
 from kentroid.tables.features import vectors
 from kentroid.tables.features.categories import read_category
-from kentroid.tables.features.census import IS_DATE, IS_GAP, IS_WORD, Census, chunks_of, distinct_cells
+from kentroid.tables.features.census import Census, chunks_of, distinct_cells
 from kentroid.tables.features.columns import ARRAY, DESCRIBED_LEVELS, Column, Hints, Marks
-from kentroid.tables.features.marks import common_mark, find_marks, settle_marks
+from kentroid.tables.features.judging import TextJudge
+from kentroid.tables.features.marks import common_mark, settle_marks
 from kentroid.tables.features.totals import find_footnotes, find_totals, rows_called_total
-from kentroid.tables.features.units import find_units
 from kentroid.tables.spelling import as_text
 from kentroid.tables.table import Table
-
-_MOST_TICK_LISTS = 5000
-_is_tick_list = re.compile(r"[1-9][0-9]?(, ?[1-9][0-9]?)*").fullmatch
 
 
 def parse_columns(table: Table, hints: Hints) -> tuple[list[Column], np.ndarray]:
@@ -103,7 +97,7 @@ def _read_text(column: Column, text: pa.ChunkedArray, hints: Hints) -> None:
         elif vectors.holds_vectors(text):
             vectors.read_vectors(column, text)
         else:
-            _read_any_text(column, Census(text, column.scratch), hints)
+            TextJudge(column, Census(text, column.scratch), hints).settle()
     if column.kind == "number" and not column.marks.proof:
         column.padded = any(map(_has_padding, text.iterchunks()))
 
@@ -140,50 +134,3 @@ def _read_plain_numbers(column: Column, text: pa.ChunkedArray) -> bool:
         return False
     column.kind, column.values, column.marks = "number", values, Marks("." if proven else None)
     return True
-
-
-def _read_any_text(column: Column, census: Census, hints: Hints) -> None:
-    saved, named, text = hints.saved.get(column.name), column.name in hints.named, census.cells
-    units = find_units(census, saved.unit if saved else None)
-    is_word = units.strays.copy()
-    is_word[[IS_WORD, IS_DATE]] = True
-    n_cells, n_words = len(text) - int(census.counts[IS_GAP]), census.count(is_word)
-
-    def distinct(most: int) -> set[str] | None:
-        return distinct_cells(text, most, lambda rows: census.codes[rows] != IS_GAP)
-
-    mostly_numbers = 2 * n_words <= n_cells
-    has_commas = any("," in (style.proves, style.either) for style in census.styles)
-    ticks = _tick_lists(distinct(_MOST_TICK_LISTS)) if has_commas and not saved and not hints.decimal else []
-    if any(len(items) > 2 for items in ticks):
-        is_number = False
-    elif saved or (named and mostly_numbers):
-        is_number = True
-    elif units.unit and not units.has_signs and distinct(2) is not None:  # 4G and 5G.
-        is_number = False
-    else:
-        few_words = 10 * n_words <= n_cells or distinct_cells(text, 3, lambda rows: is_word[census.codes[rows]])
-        is_number = mostly_numbers and bool(few_words)
-    if is_number and not units.conflict:
-        column.kind, column.unit, column.values = "number", units.unit, census.values
-        column.words = find_rows(census.codes, is_word.take)
-        column.blank(column.words)
-        column.marks = find_marks(census, column)
-        column.marks.may_be_ticks = not named and bool(ticks) and all(items == sorted(items) for items in ticks)
-    elif is_number and (saved or named or distinct(min(DESCRIBED_LEVELS, n_cells // 4)) is None or units.has_signs):
-        column.kind, column.problem = "units", f"{column.name} mixes {units.conflict}, which are not one quantity"
-    elif 2 * census.counts[IS_DATE] > n_cells:
-        column.kind = "date"
-    elif named or distinct(DESCRIBED_LEVELS) is not None:
-        read_category(column, text)
-    else:
-        column.kind = "mixed" if mostly_numbers and not ticks else "text"
-
-
-def _tick_lists(cells: set[str] | None) -> list[list[int]]:
-    """The cells as lists of ticked choices such as 1,3,6, if all can be that."""
-    if not cells or not all(map(_is_tick_list, cells)):
-        return []
-    lists = [list(map(int, cell.split(","))) for cell in cells]
-    # Nobody ticks a choice twice, and decimal commas give no lists of one or of three.
-    return lists if all(len(set(items)) == len(items) for items in lists) and set(map(len, lists)) != {2} else []

@@ -14,7 +14,7 @@ from kentroid.tables.features.codes import declared_codes, find_codes
 from kentroid.tables.features.columns import DESCRIBED_LEVELS, Column, Hints
 from kentroid.tables.features.notes import note_numbers
 from kentroid.tables.features.parsing import parse_columns
-from kentroid.tables.features.selecting import choose_features, note_roles
+from kentroid.tables.features.selecting import Roles, choose_features, note_roles
 from kentroid.tables.names import find_name, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
@@ -128,32 +128,39 @@ def make_plan(table: Table, choices: Choices, decimal: str | None) -> Plan:
     ordered = resolve(list(choices.order), table.names, "order")
     apart = _set_apart(table, choices)
     given_codes, gaps = _split_missing(choices, table.names)
+
     split = bool(named or apart or geo or choices.log or choices.importance or any(name for name, _ in given_codes))
     hints = Hints(decimal=decimal, gaps=gaps, named=[*named, *ordered], split_array=split)
     columns, totals = parse_columns(table, hints)
     codes = _Codes(table, columns, given_codes, search="none" not in choices.missing and table.array is None)
     by_name = {column.name: column for column in columns}
     wishes.set_orders(by_name, choices.order)
-    found = chosen = roles.assign_roles(columns, apart)
-    if by_roles := not named and table.array is None:
+
+    by_roles = not named and table.array is None
+    chosen: Roles = {}
+    role_notes: list[Decision] = []
+    if by_roles:
         wished = {*geo, *ordered, *resolve(list(choices.importance), table.names, "importance")}
-        found = {column: None if column.name in wished else role for column, role in found.items()}
-        chosen = choose_features(found, with_categories=everything or (False if choices.scale == "rows" else None))
+        found = roles.assign_roles(columns, apart)
+        found |= {column: None for column in found if column.name in wished}
+        with_categories = True if everything else False if choices.scale == "rows" else None
+        chosen = choose_features(found, with_categories=with_categories)
         features = [column for column, role in chosen.items() if role is None]
+        role_notes = note_roles(found, chosen)
     else:
-        unwanted = (
-            resolve(choices.exclude, table.names, "exclude") if named else apart
-        )  # A weight may be a feature too.
+        # A column that is named may be the weight or an outcome as well.
+        unwanted = resolve(choices.exclude, table.names, "exclude") if named else apart
         features = [by_name[name] for name in dict.fromkeys([*(named or by_name), *geo]) if name not in unwanted]
     if not features:
         raise _no_features(table, chosen)
     for column in features:
         _check_feature(column)
-    place = wishes.place_of(features, geo) if "none" not in choices.geo and (geo or not choices.scale) else []
+
+    seeks_place = bool(geo) or not (choices.scale or choices.geo)
+    place = wishes.place_of(features, geo) if seeks_place else []
     features = [column for column in features if column not in place] + place
-    left_empty = [column for column, role in chosen.items() if by_roles and role in (roles.EMPTY, roles.MOSTLY_EMPTY)]
-    decisions = note_numbers(table, features, totals) + codes.notes(features, left_empty)
-    decisions += note_roles(found, chosen) if by_roles else []
+    left_empty = [column for column, role in chosen.items() if role in (roles.EMPTY, roles.MOSTLY_EMPTY)]
+    decisions = note_numbers(table, features, totals) + codes.notes(features, left_empty) + role_notes
     decisions += wishes.set_importance(features, choices.importance, count_copies_once=by_roles and not choices.scale)
     plan = plan_around(table, columns, features, totals, choices, decisions)
     return replace(plan, codes=codes.all, gaps=gaps, has_place=bool(place))

@@ -22,6 +22,9 @@ _STRENGTH = "|".join(filter(None, _STRENGTHS))
 _GRADED = re.compile(rf"(not )?(?:({_STRENGTH}) )?(dis|un)?([a-z]+)(?: ({_STRENGTH}))?").fullmatch
 _is_middle = re.compile(r"neutral|undecided|neither\b.*|unsure|not sure").fullmatch
 _is_no_answer = re.compile(r"don'?t know|do not know|no (answer|opinion)|prefer not to.*|refused|unknown|dk").fullmatch
+_is_band = re.compile(r"(?P<side>[<>≤≥]?) ?\$?(?P<number>\d+)k?(?: ?(?:-|–|to) ?\$?\d+k?|\+)?(?: [a-z]+)?").fullmatch
+_is_numbered = re.compile(r"(?P<side>)(?P<number>\d+) ?[-=:(].*").fullmatch
+_SIDES = {"<": -0.4, "≤": -0.4, "": 0.0, ">": 0.4, "≥": 0.4}
 _LEAST_LEVELS = 3
 
 
@@ -44,24 +47,22 @@ def rating_order(levels: Sequence[str]) -> list[str]:
     return []
 
 
-def _listed(answers: dict[str, str], scale: str) -> dict[str, int]:
+def _listed(answers: dict[str, str], scale: str) -> dict[str, float]:
     return {word: rank for rank, word in enumerate(scale.split(", ")) if word in answers}
 
 
-def _numbered(answers: dict[str, str]) -> dict[str, int]:
+def _numbered(answers: dict[str, str]) -> dict[str, float]:
     """As in 1 - Poor, 2, 3, 4, 5 - Superb, where only the ends have words, or in bands such as 18-24 and 65+."""
-    band = re.compile(r"([<>≤≥]?) ?\$?(\d+)(?:k? ?(?:-|–|to) ?\$?\d+k?|k?\+|k?)(?: [a-z]+)?").fullmatch
-    found = {answer: band(answer.replace(",", "")) or re.fullmatch(r"()(\d+) ?[-=:(].*", answer) for answer in answers}
-    return {
-        answer: 3 * int(own[2]) + (own[1] in (">", "≥")) - (own[1] in ("<", "≤"))
-        for answer, own in found.items()
-        if own
-    }
+    ranks = {}
+    for answer in answers:
+        if found := _is_band(answer.replace(",", "")) or _is_numbered(answer):
+            ranks[answer] = int(found["number"]) + _SIDES[found["side"]]
+    return ranks
 
 
-def _graded(answers: dict[str, str]) -> dict[str, int]:
+def _graded(answers: dict[str, str]) -> dict[str, float]:
     """Degrees of one word and of its opposite: very unlikely, not very likely, somewhat likely."""
-    ranks, stems = {answer: 0 for answer in answers if _is_middle(answer)}, set()
+    ranks, stems = {answer: 0.0 for answer in answers if _is_middle(answer)}, set()
     for answer in answers.keys() - ranks.keys():
         if parts := _GRADED(answer):
             negated, before, opposite, stem, after = parts.groups("")

@@ -84,6 +84,10 @@ def _outliers(step: Step, column: Column) -> tuple[np.ndarray, np.ndarray]:
     return find_outliers(values, np.sort(step.logged(summary.sample)), summary.count, low, high)
 
 
+def _described(column: Column, rows: np.ndarray) -> dict[int, str]:
+    return {row: f"{column.name} = {amount(column.values[row], column.name)} in row {row + 1}" for row in rows.tolist()}
+
+
 def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], list[Decision]]:
     """The lone outliers to keep out of the fit. A far place is no error, and a shape has no scale."""
     steps = [] if recipe.by_rows else recipe.flat_steps
@@ -91,13 +95,10 @@ def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], lis
     lone: dict[int, str] = {}
     far: dict[int, str] = {}
     numbers = [(step, column) for step, column in zip(steps, plan.features, strict=False) if column.kind == "number"]
-    for (_, column), found in zip(
-        numbers, plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows), strict=True
-    ):
-        for named, rows in zip((lone, far), found, strict=True):
-            named |= {
-                int(row): f"{column.name} = {amount(column.values[row], column.name)} in row {row + 1}" for row in rows
-            }
+    found = plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows)
+    for (_, column), (lone_rows, far_rows) in zip(numbers, found, strict=True):
+        lone |= _described(column, lone_rows)
+        far |= _described(column, far_rows)
     if keep or len(lone) > max(2, len(plan.features[0].values) // 50):  # So many are the data's nature.
         lone, far = {}, far | lone
     notes = []

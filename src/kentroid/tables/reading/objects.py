@@ -62,7 +62,7 @@ def open_json(file: IO[bytes], name: str, scratch: Scratch) -> Table:
 
 
 def _rows_within(value: Any) -> list[dict] | None:
-    """The rows of an object that is a whole table: as pandas writes it by columns or split, or as a service wraps it."""
+    """The rows of an object that is a whole table: as pandas writes it, or as a service wraps it."""
     if not isinstance(value, dict) or not value:
         return None
     members = list(value.values())

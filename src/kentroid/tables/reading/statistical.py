@@ -38,30 +38,28 @@ def open_statistical(file: IO[bytes], name: str, program: tuple[str, str], readi
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise ValueError(f"cannot read {name} as {kind} data: {error}") from error
     table = table_of(list(columns), list(map(column_of, columns.values())), name, f"{kind} data", scratch)
-    missing = {
-        variable: [
-            (span["lo"], span["hi"])
-            for span in about.missing_ranges.get(variable, ())
-            if not isinstance(span["lo"], str)
-        ]
-        for variable in columns
-    }
+    missing = {variable: _missing_ranges(about, variable) for variable in columns}
     labels = {
         variable: _answers(about.variable_value_labels.get(variable, {}), missing[variable]) for variable in columns
     }
     n_sharing = Counter(tuple(own.items()) for own in labels.values())
     for position, (variable, values) in enumerate(columns.items()):
-        own, measure = labels[variable], about.variable_measure.get(variable)
+        own = labels[variable]
         # Ratings have labels too, but a survey repeats their scale. Amounts have labels for a few codes at most.
-        is_rating = measure == "ordinal" or n_sharing[tuple(own.items())] > 1
-        nominal = (
-            bool(own) and not is_rating and len(_answers(dict.fromkeys(values, ""), missing[variable])) <= len(own)
-        )
-        description = about.column_names_to_labels.get(variable) or ""
+        is_rating = about.variable_measure.get(variable) == "ordinal" or n_sharing[tuple(own.items())] > 1
+        all_labelled = bool(own) and _answers(dict.fromkeys(values, ""), missing[variable]).keys() <= own.keys()
         table.declared[position] = Declared(
-            nominal=nominal, missing=missing[variable], labels=own, description=description
+            nominal=all_labelled and not is_rating,
+            missing=missing[variable],
+            labels=own,
+            description=about.column_names_to_labels.get(variable) or "",
         )
     return table
+
+
+def _missing_ranges(about: Any, variable: str) -> list[tuple[float, float]]:
+    spans = about.missing_ranges.get(variable, ())
+    return [(span["lo"], span["hi"]) for span in spans if not isinstance(span["lo"], str)]
 
 
 def _answers(labels: dict[Any, str], missing: list[tuple[float, float]]) -> dict[float, str]:
