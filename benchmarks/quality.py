@@ -12,14 +12,10 @@ from harness import Contenders, geometric_mean, print_row, sse_of
 LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "d31", "birch1", "birch2"]
 
 
-def kentroid_fit(X, k, seed, refine="auto"):
+def kentroid_fit(X, k, seed):
     from kentroid import KMeans
 
-    return KMeans(k, random_state=seed, refine=refine).fit(X).cluster_centers_
-
-
-def kentroid_unrefined(X, k, seed):
-    return kentroid_fit(X, k, seed, refine=False)
+    return KMeans(k, random_state=seed).fit(X).cluster_centers_
 
 
 def sklearn_fit(X, k, seed, n_init="auto"):
@@ -133,25 +129,6 @@ def against_the_default(contenders, names, seeds, large_seeds):
     print(f"\nGeometric mean: {geometric_mean(ratios):.1f}×")
 
 
-def small_data(contenders, seeds, count=20):
-    """Where the driver's own time counts: `count` drawn shapes for each tenfold range of rows, half of them noise."""
-    print_row("Rows", "Fit", "Median ms", "Speed", "Least", "Slower on", "Mean SSE", header=True)
-    rng, fits = np.random.default_rng(1), dict.fromkeys([kentroid_fit, kentroid_unrefined, sklearn_fit], seeds)
-    for fewest in (100, 1000, 10_000):
-        results = []
-        for case in range(count):
-            n, d, k = (int(low * factor ** rng.random()) for low, factor in [(fewest, 10), (2, 50), (2, 20)])
-            X = workloads.blobs(n, d, k, 10 / d**0.5, np.float64, case) if case % 2 else workloads.noise(n, d, case)
-            results.append(compare(contenders, X, k, fits)[:2])
-        seconds, sse = np.transpose(results, (1, 2, 0))
-        for own, name in enumerate(["default", "`refine=False`"]):
-            ratios = seconds[2] / seconds[own]
-            print_row(
-                f"{fewest:,} to {10 * fewest:,}", name, np.median(seconds[own]) * 1e3, f"{geometric_mean(ratios):.1f}×",
-                f"{ratios.min():.1f}×", f"{np.sum(ratios < 1)} of {count}", f"{np.mean(sse[own] / sse[2] - 1):+.1%}",
-            )  # fmt: skip
-
-
 def one_feature(contenders, n=1_000_000, k=16):
     print_row("Values", "Kentroid, s", "`ckmeans`, s", "`kmeans1d`, s", "Speed", "SSE against the lower", header=True)
     rng = np.random.default_rng(0)
@@ -166,7 +143,7 @@ def one_feature(contenders, n=1_000_000, k=16):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["labelled", "mixtures", "workloads", "small", "one-feature"])
+    parser.add_argument("job", choices=["labelled", "mixtures", "workloads", "one-feature"])
     parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), help="workloads; by default all seven")
     parser.add_argument("--data", type=Path, help="for labelled: the folder of NAME.data.gz and NAME.labels.gz")
     parser.add_argument("--seeds", type=int, default=20)
@@ -175,8 +152,6 @@ def main():
     contenders, seeds = Contenders(), (options.seeds, options.large_seeds)
     if options.job == "one-feature":
         one_feature(contenders)
-    elif options.job == "small":
-        small_data(contenders, options.seeds)
     elif options.job == "workloads":
         against_the_default(contenders, options.names, *seeds)
     elif options.job == "mixtures":

@@ -16,6 +16,7 @@ from kentroid.rows.protocol import Assignment, MemoryRows
 
 _LEAST_FEATURES = 64
 _MOST_ROWS_PER_FEATURE = 2  # In a cluster.
+_VERY_WIDE = 128  # With fewer features only small clusters gain, and one descent is enough.
 _MOST_WORK = 2e9  # Stored values × clusters, which each step multiplies.
 _TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False, least_gain=0.0)
 _BREATHING = 0.5  # These breaths are dearer than Lloyd's, and fewer are needed.
@@ -24,8 +25,9 @@ _STUCK = 0.1  # Lloyd's search meant nothing if the first step moves this share 
 
 
 def is_wide(rows: MemoryRows, k: int) -> bool:
-    few_rows = 1 < k < rows.n_rows <= _MOST_ROWS_PER_FEATURE * k * rows.n_features
-    return rows.n_features >= _LEAST_FEATURES and few_rows and rows.n_values * k <= _MOST_WORK
+    d = rows.n_features
+    most_rows = k * d * _MOST_ROWS_PER_FEATURE if d >= _VERY_WIDE else k * d / 4
+    return d >= _LEAST_FEATURES and 1 < k < rows.n_rows <= most_rows and rows.n_values * k <= _MOST_WORK
 
 
 def hartigan_assignment(rows: MemoryRows, stream: Stream) -> Assignment:
@@ -47,7 +49,7 @@ def improve_wide(rows: MemoryRows, start: Clustering, effort: float, stream: Str
     if not first.stats.changed:
         return start.centers
     found = iterate(data, first, _TO_THE_END, None)
-    if first.stats.changed >= _STUCK * rows.n_rows:
+    if rows.n_features >= _VERY_WIDE and first.stats.changed >= _STUCK * rows.n_rows:
         k = len(start.centers)
         for _ in range(int(effort * min(_MOST_RESTARTS, _RESTART_WORK / (rows.n_values * k)))):
             other = iterate(data, assigned(data, random_rows(data.rows, k, stream), None), _TO_THE_END, None)

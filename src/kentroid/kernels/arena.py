@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, float64, int32, int64
 
-from kentroid.kernels.jit import compiled_as, inline, outlined
+from kentroid.kernels.jit import compiled_as, inline, outlined, portable
 from kentroid.kernels.simd import Pointer, pointer, pointer_as
 from kentroid.kernels.span import span
 from kentroid.kernels.threads import run_ranges
@@ -38,7 +38,7 @@ def open_arena(words: Any) -> Pointer:
     return arena
 
 
-@outlined
+@portable
 def _allocate(arena: Pointer, n_words: int) -> Pointer:
     start = arena[0]
     arena[0] += n_words + -n_words % _LINE

@@ -195,13 +195,14 @@ def compiled_as(source: Callable[..., Any]) -> Callable[[Function], Function]:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    numba_internals.register_callee(function, function, forceinline=True)
+    numba_internals.register_callee(function, function, "alwaysinline")
     return function
 
 
 def outlined(function: Callable[..., Any]) -> Any:
-    """A function for kernels that is too large or too seldom needed to be pasted into each caller."""
-    return portable(function)
+    """A function for kernels that is never pasted into its callers, so it has the registers to itself."""
+    numba_internals.register_callee(function, function, "noinline")
+    return function
 
 
 def section(function: Callable[..., Any]) -> Any:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy import float32, float64, int32
 
 from kentroid.kernels.exact import RowBytes, squared_distance
-from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, section, trusting_kernel
+from kentroid.kernels.jit import F64, I32, F32Table, F64Table, inline, outlined, section, trusting_kernel
 from kentroid.kernels.reductions import largest, smallest, total
 from kentroid.kernels.simd import (
+    Lanes,
     Pointer,
     absolute,
     bits,
@@ -42,6 +43,7 @@ BLOCK = 64
 STRETCH = 8 * BLOCK  # Rows in one item of shared work.
 CENTER_LANES = 16
 WIDTH = REGISTER_LANES * REGISTERS // 8  # Four vectors of this width take half of the registers.
+_LONG_SUM = 12  # Features. From here, two sums at once no longer hide each other's latency.
 _MEASURED = 32  # Centres.
 _MEASURED_CELLS = _MEASURED * WIDTH
 _EPSILON = 2.0**-24
@@ -125,52 +127,56 @@ def _possible_winners(box: Pointer, values: Pointer, d: int, k: int, gaps: Point
     return count
 
 
-@section
-def _measure(
+@outlined
+def _measure_in_fours(
     x: Pointer, d: int, columns: Pointer, padded: int, listed: Pointer, count: int, ahead: int, out: Pointer
 ) -> None:
-    """Write the squared distances from WIDTH rows to each listed centre. `out` has room for a multiple of four."""
+    """Write the squared distances from WIDTH rows to each listed centre. Four sums at once take all the registers."""
     for at in range(0, count, 4):
-        j0, j1 = listed[at], listed[min(at + 1, count - 1)]
+        j0, j1, j2, j3 = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
         s0 = s1 = s2 = s3 = splat(0, float32, WIDTH)
         line = ahead + at // 4 % (BLOCK // 16) * 16
-        if count - at > 2:  # Four sums at once hide their latency.
-            j2, j3 = listed[at + 2], listed[min(at + 3, count - 1)]
-            for t in range(d):
-                if ahead:
-                    prefetch(x, line + t * BLOCK)
-                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
-                g0, g1, g2, g3 = values - column[j0], values - column[j1], values - column[j2], values - column[j3]
-                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
-            store(out, (at + 2) * WIDTH, s2)
-            store(out, (at + 3) * WIDTH, s3)
-        else:
-            for t in range(d):
-                if ahead:
-                    prefetch(x, line + t * BLOCK)
-                values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
-                g0, g1 = values - column[j0], values - column[j1]
-                s0, s1 = fma(g0, g0, s0), fma(g1, g1, s1)
+        for t in range(d):
+            prefetch(x, line + t * BLOCK)
+            values, column = load(x, t * BLOCK, WIDTH), pointer(columns, t * padded)
+            g0, g1, g2, g3 = values - column[j0], values - column[j1], values - column[j2], values - column[j3]
+            s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
         store(out, at * WIDTH, s0)
         store(out, (at + 1) * WIDTH, s1)
+        store(out, (at + 2) * WIDTH, s2)
+        store(out, (at + 3) * WIDTH, s3)
+
+
+@inline
+def _rank(j: int, squares: Lanes, label: Lanes, best: Lanes, second: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    return where(squares < best, j, label), minimum(squares, best), minimum(maximum(squares, best), second)
 
 
 @inline
 def screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
     """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain.
 
-    Unless `ahead` is 0, the block that many cells on is fetched meanwhile.
+    The block that lies `ahead` cells on is fetched meanwhile.
     """
     best = second = splat(np.inf, float32, WIDTH)
     label, distances = splat(winners[0], int32, WIDTH), stack(float32, _MEASURED_CELLS)
-    for first in range(0, count, _MEASURED):  # Measuring and ranking at once would need too many registers.
-        listed, n_listed = pointer(winners, first), min(_MEASURED, count - first)
-        _measure(x, d, columns, padded, listed, n_listed, ahead, distances)
+    in_fours = count & -4 if d >= _LONG_SUM else 0
+    for first in range(0, in_fours, _MEASURED):
+        listed, n_listed = pointer(winners, first), min(_MEASURED, in_fours - first)
+        _measure_in_fours(x, d, columns, padded, listed, n_listed, ahead, distances)
         for at in range(n_listed):
-            squares = load(distances, at * WIDTH, WIDTH)
-            label = where(squares < best, listed[at], label)
-            second = minimum(maximum(squares, best), second)
-            best = minimum(squares, best)
+            label, best, second = _rank(listed[at], load(distances, at * WIDTH, WIDTH), label, best, second)
+    for at in range(in_fours, count, 2):
+        j0, j1 = winners[at], winners[min(at + 1, count - 1)]
+        s0, s1 = splat(0, float32, WIDTH), splat(0 if j0 != j1 else np.inf, float32, WIDTH)
+        line = ahead + at // 2 % (BLOCK // 16) * 16
+        for t in range(d):
+            prefetch(x, line + t * BLOCK)
+            values = load(x, t * BLOCK, WIDTH)
+            g0, g1 = values - columns[t * padded + j0], values - columns[t * padded + j1]
+            s0, s1 = fma(g0, g0, s0), fma(g1, g1, s1)
+        label, best, second = _rank(j0, s0, label, best, second)
+        label, best, second = _rank(j1, s1, label, best, second)
     size = splat(_FLOOR / _EPSILON, float32, WIDTH)
     for t in range(d):
         size += absolute(load(x, t * BLOCK, WIDTH))

@@ -46,10 +46,12 @@ class _KernelLibrary(codegen.JITCodeLibrary):
 class _CalleeLibrary(_KernelLibrary):
     """Only ever linked into kernels. Numba would link, optimise and make machine code of it at each level of calls."""
 
+    attribute: str  # LLVM's, for the function.
+
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if not function.is_declaration and "alwaysinline" not in function.attributes:
-                function.attributes.add("optsize")  # No unrolling and little inlining. The hot loops are explicit SIMD.
+            if not function.is_declaration and not function.attributes:
+                function.attributes.add(self.attribute)
         super().add_ir_module(module)
 
     def finalize(self) -> None:
@@ -86,22 +88,26 @@ class _KernelCompiler(_Compiler):
         super().__init__(typing_context, context, library, *others)
 
 
-def _compile_callee(source: Callable[..., Any], arguments: tuple[Any, ...], forceinline: bool) -> Any:
+def _compile_callee(source: Callable[..., Any], arguments: tuple[Any, ...], attribute: str) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", forceinline
+    flags.nrt, flags.error_model = False, "numpy"
     context = cpu_target.target_context
     library = _CalleeLibrary(context.codegen(), source.__name__)
+    library.attribute = attribute
     return _Compiler(cpu_target.typing_context, context, library, arguments, None, flags, {}).compile_extra(source)
 
 
-def register_callee(name: Any, source: Callable[..., Any], *, forceinline: bool = False) -> None:
-    """Let compiled code call `name`, as a function or as a method of a NamedTuple, by compiling `source`."""
+def register_callee(name: Any, source: Callable[..., Any], attribute: str = "optsize") -> None:
+    """Let compiled code call `name`, as a function or as a method of a NamedTuple, by compiling `source`.
+
+    The default LLVM `attribute` means no unrolling and little inlining. The hot loops are explicit SIMD anyway.
+    """
     results: dict[tuple[Any, ...], Any] = {}
 
     def compiled(arguments: tuple[Any, ...]) -> Any:
         if arguments not in results:
-            results[arguments] = _compile_callee(source, arguments, forceinline)
+            results[arguments] = _compile_callee(source, arguments, attribute)
         return results[arguments]
 
     class Template(templates.AbstractTemplate):
