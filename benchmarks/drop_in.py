@@ -1,4 +1,4 @@
-"""Time sparse input, mini-batches, cosine, the quickest setting and size limits beside their peers."""
+"""Time sparse input, mini-batches, cosine and size limits beside their peers."""
 
 import argparse
 import importlib
@@ -111,15 +111,6 @@ def superkmeans_fit(X, k, **options):
     return centers, model.assign_training_points(X, centers)
 
 
-def quickest_fit(who, X, k):
-    if who != OURS:
-        return superkmeans_fit(X, k, hierarchical=True)
-    kentroid, rng = module(who), np.random.default_rng(0)
-    seeds, _ = kentroid.kmeans_plusplus(X[rng.choice(len(X), 4 * k)], k, n_local_trials=1, random_state=rng)
-    model = kentroid.KMeans(k, init=seeds, max_iter=2).fit(X)
-    return model.cluster_centers_, model.labels_
-
-
 def limited_fit(who, X, k):
     estimator, size = module(who).KMeans if who == OURS else module(who).KMeansConstrained, len(X) // k
     model = estimator(k, size_min=size, size_max=size, n_init=1, random_state=0).fit(X)
@@ -151,10 +142,6 @@ JOBS = {  # group: [(title, peers, the function that times, the data, k, further
         for name, k in (("pixels", 64), ("table", 10), ("patches192", 1024))
     ],
     "cosine": [("Cosine, embeddings", ["superkmeans", "faiss"], time_dense, "embeddings", 1024, cosine_fit)],
-    "quickest": [
-        (f"Quickest, {name}", ["superkmeans"], time_dense, name, 1024, quickest_fit)
-        for name in ("patches192", "embeddings")
-    ],
     "limits": [
         ("20,000 × 8 into 20 equal clusters", ["k_means_constrained"], time_dense, "noise20k", 20, limited_fit),
         ("1,000,000 × 8 into 20 equal clusters", [], time_dense, "noise1m", 20, limited_fit),

@@ -17,6 +17,8 @@ from kentroid.rows.objective import OBJECTIVES, Objective
 from kentroid.rows.protocol import MemoryRows, Rows
 from kentroid.rows.small import SmallRows, is_small
 
+_CELLS_WORTH_THREADS = 4096  # Among fewer, asking how many cores there are would take longer than they save.
+
 
 def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask.")
@@ -64,7 +66,7 @@ def open_rows(
             return LazyRows(X, off_gpu(weights), layout, here)
     X = checked_table(X)
     small = k is not None and is_small(len(X), X.shape[1], k)
-    threads = 1 if small else usable_threads(n_threads)
+    threads = 1 if small and X.size < _CELLS_WORTH_THREADS else usable_threads(n_threads)
     if not (unlimited or (small and limit is None) or fits_in_memory(X, limit, objective.changes_rows)):
         return Streamed(X, weights, host_layout(X.shape[1], X.dtype, usable_threads(n_threads), objective), limit)
     X = dense_rows(X, threads) if needs_copy(X) or not small else X

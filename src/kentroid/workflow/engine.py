@@ -102,9 +102,11 @@ class Engine:
     def notes(self, outcome: Outcome) -> list[Decision]:
         notes, k = [], len(outcome.clustering.centers)
         if self.metric == "cosine":
-            notes.append(Decision("Scaled each row to length 1, so the centres are directions", "--metric"))
+            notes.append(Decision("Scaled each row to length 1, so the centres are directions", option("metric")))
         if outcome.sweep is not None and outcome.sweep.k != k:
-            notes.append(Decision(f"Made {k} clusters, since {outcome.sweep.k} cannot meet the size limits", "-k"))
+            notes.append(
+                Decision(f"Made {k} clusters, since {outcome.sweep.k} cannot meet the size limits", option("k"))
+            )
         return notes
 
     def as_seen(self, scaled: np.ndarray, scratch: Scratch) -> np.ndarray:

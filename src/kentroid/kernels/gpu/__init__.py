@@ -1,1 +1,1 @@
-"""Triton kernels. Only `shards.gpu` imports them, so nothing else needs PyTorch or Triton."""
+"""Triton kernels. Only `rows.gpu` imports them, so nothing else needs PyTorch or Triton."""
