@@ -18,6 +18,7 @@ _LEAST_FEATURES = 64
 _MOST_ROWS_PER_FEATURE = 2  # In a cluster.
 _VERY_WIDE = 128  # With fewer features only small clusters gain, and one descent is enough.
 _MOST_WORK = 2e9  # Stored values × clusters, which each step multiplies.
+_MOST_CELLS = 1 << 23  # In each step's table of distances.
 _TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False, least_gain=0.0)
 _BREATHING = 0.5  # These breaths are dearer than Lloyd's, and fewer are needed.
 _MOST_RESTARTS, _RESTART_WORK = 10, 3e7  # With few clusters, breathing stirs too little.
@@ -25,9 +26,13 @@ _STUCK = 0.1  # Lloyd's search meant nothing if the first step moves this share 
 
 
 def is_wide(rows: MemoryRows, k: int) -> bool:
-    d = rows.n_features
+    """Whether the rule is likely to gain, and can be afforded."""
+    n, d = rows.n_rows, rows.n_features
     most_rows = k * d * _MOST_ROWS_PER_FEATURE if d >= _VERY_WIDE else k * d / 4
-    return d >= _LEAST_FEATURES and 1 < k < rows.n_rows <= most_rows and rows.n_values * k <= _MOST_WORK
+    if d < _LEAST_FEATURES or not 1 < k < n <= most_rows:
+        return False
+    # The last test is for sparse rows, beside which dense centres can be huge.
+    return rows.n_values * k <= _MOST_WORK and n * k <= _MOST_CELLS and k * d <= max(_MOST_CELLS / 8, rows.n_values)
 
 
 def hartigan_assignment(rows: MemoryRows, stream: Stream) -> Assignment:

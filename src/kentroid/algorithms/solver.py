@@ -80,7 +80,8 @@ def follow_plan(
         if not plan.number:
             return current
         current, rows_moved = number_by_size(data, current, watcher)
-        if not (rows_moved and current.converged and current.n_iter < rule.max_iter):
+        at_fixed_point = current.converged and not rule.least_gain
+        if not (rows_moved and at_fixed_point and current.n_iter < rule.max_iter):
             return current
         # A tied row that changed sides has left two centres off their means.
         current = Clustering(current.centers, current.stats, current.sse, current.n_iter, False, False)
