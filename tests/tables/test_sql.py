@@ -121,7 +121,7 @@ def test_sql_gives_the_labels_of_predict(run, options):
     assert found["name_2"].fillna("").tolist() == [[*model.names, ""][label] for label in expected.labels]
 
 
-@pytest.mark.parametrize("k", [1, 3, 130])
+@pytest.mark.parametrize("k", [1, 2, 130])
 def test_the_penguins_are_labelled_for_any_k(run, penguins, k):
     result = cluster_table(penguins, k, columns="10-12")
     assert run(result.model, pd.read_csv(penguins))["cluster"].fillna(-1).tolist() == result.labels.tolist()

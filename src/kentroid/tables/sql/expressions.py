@@ -54,20 +54,20 @@ def _in_groups(values: list[Any]) -> list[list[Any]]:
     return [values[start : start + _MOST_ARGUMENTS] for start in range(0, len(values), _MOST_ARGUMENTS)]
 
 
-def _least(values: list[exp.Expression]) -> exp.Expression:
+def _least(values: list[exp.Expression], function: str) -> exp.Expression:
     if len(values) == 1:
         return as_sql(values[0])
     if len(values) > _MOST_ARGUMENTS:
-        return _least(list(map(_least, _in_groups(values))))
-    return exp.Least(this=values[0], expressions=values[1:], ignore_nulls=False)
+        return _least([_least(some, function) for some in _in_groups(values)], function)
+    return call(function, *values)
 
 
 def argmin(values: list[exp.Expression], dialect: str) -> Value:
     """The first on a tie. DuckDB and Spark would work out a CASE's subject again for each of its branches."""
-    copies = [value.copy() for value in values]
+    least = _least([value.copy() for value in values], "MIN" if dialect == "sqlite" else "LEAST")
     if dialect not in ("duckdb", "spark"):
-        return case(_least(copies), [(value, exp.Literal.number(place)) for place, value in enumerate(values)])
-    position = call("ARRAY_POSITION", exp.Array(expressions=values), _least(copies))
+        return case(least, [(value, exp.Literal.number(place)) for place, value in enumerate(values)])
+    position = call("ARRAY_POSITION", exp.Array(expressions=values), least)
     return exp.Sub(this=position, expression=exp.Literal.number(1))
 
 
