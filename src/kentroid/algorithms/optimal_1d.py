@@ -36,7 +36,6 @@ class _Line(NamedTuple):
 
 class _Cutting(NamedTuple):
     bounds: np.ndarray  # Where each segment starts, and then the end.
-    sse: float
     price: float
 
 
@@ -99,31 +98,31 @@ def _best_cutting(line: _Line, k: int, price: float) -> _Cutting:
     n = len(line.values)
     one, every = new_indices(line, 2), new_indices(line, 0)
     one[0], one[1] = 0, n
-    few = _Cutting(one, _sse(line, one), math.inf)
-    many = _Cutting(every, 0.0, 0.0)  # Each value by itself, which is listed only if it is needed.
+    few = _Cutting(one, math.inf)
+    many = _Cutting(every, 0.0)  # No bounds stand for each value by itself.
     if k == 1:
         return few
-    price = 4 * few.sse / (k * k * k) if math.isnan(price) else price
+    price = 4 * _sse(line, one) / (k * k * k) if math.isnan(price) else price
     n_few, n_many = 1, n
     on_chord = False
     while True:
         bounds = _cheapest(line, price)
         n_found = len(bounds) - 1
         if n_found == k:
-            return _Cutting(bounds, math.nan, price)
+            return _Cutting(bounds, price)
         closer = n_few < n_found < n_many
         if closer and n_found < k:
-            few, n_few = _Cutting(bounds, _sse(line, bounds), price), n_found
+            few, n_few = _Cutting(bounds, price), n_found
         elif closer:
-            many, n_many = _Cutting(bounds, _sse(line, bounds), price), n_found
+            many, n_many = _Cutting(bounds, price), n_found
         elif on_chord:
-            return _Cutting(_splice(line, few.bounds, many.bounds, k), math.nan, price)
+            return _Cutting(_splice(line, few.bounds, many.bounds, k), price)
         # On smooth data the price falls with the cube of k. The price at which both sides tie always makes progress.
         ratio = n_found / k
         price *= ratio * ratio * ratio
         on_chord = not (closer and many.price < price < few.price)
         if on_chord:
-            price = max(few.sse - many.sse, 0.0) / (n_many - n_few)
+            price = max(_sse(line, few.bounds) - _sse(line, many.bounds), 0.0) / (n_many - n_few)
 
 
 @portable
@@ -157,4 +156,4 @@ def _splice(line: _Line, few: np.ndarray, many: np.ndarray, k: int) -> np.ndarra
 
 @portable
 def _sse(line: _Line, bounds: np.ndarray) -> float:
-    return measure_segments(line.values, line.weights, bounds, new_vector(line, len(bounds) - 1))
+    return measure_segments(line.values, line.weights, bounds, new_vector(line, max(len(bounds) - 1, 0)))

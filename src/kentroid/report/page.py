@@ -20,7 +20,9 @@ def render(result: TableResult) -> str:
     """The whole report. Write it as UTF-8."""
     detailed = sections.detailed_clusters(result)
     drawn = charts.cluster_map(result)
-    repeats = stability.stability(result.resampled, result.fitted_labels, result.k) if result.k > 1 else None
+    repeats = (
+        stability.stability(result.resampled, result.fitted_labels, result.k, result.spec) if result.k > 1 else None
+    )
     outcomes = comparison.outcomes(result, detailed)
     shapes = result.by_rows
     has_rules = result.k > 1 and not result.embedding and not shapes

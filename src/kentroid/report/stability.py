@@ -60,17 +60,18 @@ def stability(X: np.ndarray, labels: np.ndarray, k: int, spec: FitSpec = DEFAULT
 
 def _for_refits(spec: FitSpec, k: int, n_sampled: int, n_rows: int, rng: np.random.Generator) -> FitSpec:
     """Here and unwatched, from fresh starts, with size limits in proportion to the sample."""
+    method = spec if isinstance(spec.init, str) else DEFAULT  # Given centres would only find themselves again.
     return FitSpec(
         k,
-        init=spec.init if isinstance(spec.init, str) else DEFAULT.init,
-        n_init=spec.n_init,
+        init=method.init,
+        n_init=method.n_init,
         max_iter=spec.max_iter,
         tol=spec.tol,
         random_state=rng,
         metric=spec.metric,
         size_min=spec.size_min and spec.size_min * n_sampled // n_rows,
         size_max=spec.size_max and -(-spec.size_max * n_sampled // n_rows),
-        refine=spec.refine,
+        refine=method.refine,
         effort=spec.effort,
         n_threads=spec.n_threads,
     )

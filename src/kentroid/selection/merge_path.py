@@ -16,7 +16,7 @@ from kentroid.rows.protocol import Assignment
 Fits = dict[int, Clustering]
 # A fit goes on from the one above, so it needs few steps. From `benchmarks/choosing_k.py mixtures`.
 QUICK = Plan(max_iter=5, rough_iter=5)
-ROUGH = Plan(max_iter=2, rough_iter=2, n_trials=2)  # Merging mends what so few trials and steps leave.
+ROUGH = Plan(max_iter=3, rough_iter=3, n_trials=2)  # Merging mends what so few trials and steps leave.
 
 
 def merge_path(

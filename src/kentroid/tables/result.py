@@ -69,6 +69,7 @@ class TableResult:
 
     fitted: np.ndarray  # (m,) the rows that `scaled`, `values` and `steps` hold, counted from 0.
     scaled: np.ndarray  # (m, d) what k-means saw. A skipped gap holds its centre's value. May be a memory map.
+    spec: Any  # The `FitSpec`, which refits for stability follow.
     resampled: Any  # Gives rows of `scaled` to refit on. A gap holds a like row's value, which favours no clustering.
     to_units: Callable[[np.ndarray], np.ndarray]  # From rows of `scaled` to the file's own units.
 

@@ -121,7 +121,9 @@ class ClusteredTable(TableResult):
                 for own in self.outcomes
             },
             "variance_explained": self.variance_explained,
-            "stability": stability(self.resampled, self.fitted_labels, self.k).scores.tolist() if self.k > 1 else [1.0],
+            "stability": stability(self.resampled, self.fitted_labels, self.k, self.spec).scores.tolist()
+            if self.k > 1
+            else [1.0],
             "rows": len(self.labels),
             "unlabelled": len(self.labels) - int(self.sizes.sum()),
             "filled": int(self.filled.sum()),

@@ -101,6 +101,7 @@ def explained(
         filled=labelled.filled,
         fitted=prepared.rows,
         scaled=prepared.scaled,
+        spec=engine.spec(len(model.centers)),
         resampled=fit.donor_filled or prepared.scaled,
         to_units=recipe.to_units,
         names=model.names,
