@@ -153,14 +153,17 @@ def _rank(j: int, squares: Lanes, label: Lanes, best: Lanes, second: Lanes) -> t
 
 
 @inline
-def screen(x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int) -> Any:
+def screen(
+    x: Pointer, d: int, columns: Pointer, padded: int, winners: Pointer, count: int, ahead: int, by_fours: bool
+) -> Any:
     """The nearest of the listed centres for WIDTH rows, and a bit for each row where that is certain.
 
-    The block that lies `ahead` cells on is fetched meanwhile.
+    The block that lies `ahead` cells on is fetched meanwhile. Give `by_fours` as a constant: the mere chance of that
+    call costs a pass over a few features a sixth of its speed.
     """
     best = second = splat(np.inf, float32, WIDTH)
     label, distances = splat(winners[0], int32, WIDTH), stack(float32, _MEASURED_CELLS)
-    in_fours = count & -4 if d >= _LONG_SUM else 0
+    in_fours = count & -4 if by_fours and d >= _LONG_SUM else 0
     for first in range(0, in_fours, _MEASURED):
         listed, n_listed = pointer(winners, first), min(_MEASURED, in_fours - first)
         _measure_in_fours(x, d, columns, padded, listed, n_listed, ahead, distances)
@@ -237,7 +240,8 @@ def assign_blocks(
                     count = _possible_winners(box, columns, d, k, gaps, winners)
             label, certain = splat(winners[0], int32, WIDTH), -1
             if count > 1:
-                label, certain = screen(pointer(block, first % BLOCK), d, columns, padded, winners, count, d * BLOCK)
+                own = pointer(block, first % BLOCK)
+                label, certain = screen(own, d, columns, padded, winners, count, d * BLOCK, False)
             store_first(out, first, label, left)
             doubtful = bits(lane_numbers(WIDTH) < min(left, WIDTH)) & ~certain
             recheck(rows, first, doubtful, exact, winners, count, out)

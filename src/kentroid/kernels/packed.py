@@ -75,7 +75,7 @@ def label_blocks(
             columns[t * k + j] = (centers[j, t] - origin[t]) * scale
     for first in range(0, n, WIDTH):
         before, counted = load(labels, first, WIDTH), bits(lane_numbers(WIDTH) < n - first)
-        label, certain = screen(pointer(singles, _place(first, d)), d, columns, k, everyone, k, 0)
+        label, certain = screen(pointer(singles, _place(first, d)), d, columns, k, everyone, k, 0, True)
         store(labels, first, label)
         recheck(rows, first, counted & ~certain, pointer(centers, 0), everyone, k, pointer(labels, 0))
         if len(weights):

@@ -75,7 +75,7 @@ def save(estimator: Any, path: PathLike) -> None:
     """
     if hasattr(estimator, "save_model"):
         estimator.save_model(path)
-    elif hasattr(estimator, "recipe"):  # A table's model, known without importing DuckDB.
+    elif hasattr(estimator, "recipe"):  # A table's model, known without importing Arrow.
         estimator.save(path)
     else:
         write_envelope(path, _estimator_content(estimator))
