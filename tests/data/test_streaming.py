@@ -10,8 +10,9 @@ import pytest
 
 import kentroid
 from kentroid import KMeans
+from kentroid.containers import container_headroom
 from kentroid.data import streamed
-from kentroid.data.memory import container_headroom, parse_size
+from kentroid.data.memory import parse_size
 from kentroid.data.opening import open_rows
 from kentroid.data.store import Store
 from kentroid.data.streamed import Streamed, is_mapped

@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import naive
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from kentroid import KMeans
+from kentroid.containers import container_cores
 from kentroid.kernels.threads import usable_threads
 
 SHAPES = [(70_000, 2, 40), (50_000, 12, 6), (20_000, 24, 150), (5_000, 140, 70)]
@@ -66,6 +68,8 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_threads_usable(interruptible):
 
 
 def test_the_thread_count_follows_the_parameter_then_the_environment(monkeypatch):
+    monkeypatch.setattr("kentroid.kernels.threads._openmp_libraries", list)
+    monkeypatch.setattr("kentroid.kernels.threads._quota", tuple)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 4, 6}, raising=False)
     for value, expected in [("", 4), ("3", 3), ("2,1", 2), ("64", 4), ("0", 4), ("many", 4)]:
         monkeypatch.setenv("OMP_NUM_THREADS", value)
@@ -113,3 +117,34 @@ def test_compiled_code_is_kept_and_a_useless_cache_is_no_obstacle(tmp_path):
     index.write_bytes(b"")
     assert [run(tmp_path), run(tmp_path)] == ["3.0 compiled\n", "3.0 loaded\n"]
     assert run(index / "not a folder") == "3.0 compiled\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"proc/self/cgroup": "0::/pod/box", "pod/box/cpu.max": "max 100000", "pod/cpu.max": "150000 100000"}, [2]),
+        ({"proc/self/cgroup": "4:cpu,cpuacct:/", "cpu,cpuacct/cpu.cfs_quota_us": "50000"}, [1]),
+        ({"proc/self/cgroup": "4:cpu,cpuacct:/", "cpu,cpuacct/cpu.cfs_quota_us": "-1"}, []),
+    ],
+)
+def test_a_containers_quota_counts_as_cores(tmp_path, files, cores):
+    for name, text in (files | {"cpu,cpuacct/cpu.cfs_period_us": "100000"}).items():
+        path = tmp_path / ("" if name.startswith("proc") else "sys/fs/cgroup") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    assert list(container_cores(tmp_path)) == cores
+
+
+def test_threadpoolctl_limits_the_threads():
+    usual = usable_threads()
+    with threadpool_limits(1):
+        assert (usable_threads(), usable_threads(3)) == (1, 3)
+    assert usable_threads() == usual
+
+
+def test_numba_without_its_compiler_gets_one_line():
+    command = [sys.executable, "-m", "kentroid", "fit", "-", "-k", "2"]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, input="a,b\n1.5,2\n3,7\n", env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "NUMBA_DISABLE_JIT" in done.stderr

@@ -10,6 +10,7 @@ import numpy as np
 from distributed import Client
 from distributed.comm import get_address_host_port
 
+import kentroid
 from kentroid.data.arrays import checked_table, checked_weights
 from kentroid.data.dask_placement import Chunk, DaskPlacement
 from kentroid.data.opening import host_layout
@@ -39,11 +40,28 @@ def on_scheduler(address: str, X: np.ndarray, weights: Any, metric: str, n_threa
         yield DaskPlacement(client, partial(_scatter, client, X, weights), layout)
 
 
+def _check_versions(client: Client) -> None:
+    """A worker dies of a task that it cannot unpickle, so this one refers to nothing of Kentroid's."""
+
+    def installed() -> str | None:
+        from importlib import import_module, util
+
+        return import_module("kentroid").__version__ if util.find_spec("kentroid") else None
+
+    for address, version in client.run(installed).items():
+        if version != kentroid.__version__:
+            has = f"Kentroid {version}" if version else "no Kentroid"
+            raise ValueError(f"the Dask worker {address} has {has}; install version {kentroid.__version__} on them all")
+
+
 def _scatter(client: Client, X: np.ndarray, weights: np.ndarray | None) -> list[Chunk]:
+    demand = client.submit(int, pure=False)  # An adaptive cluster starts a worker only once it has work.
     try:
         client.wait_for_workers(1, _PATIENCE)
     except TimeoutError as error:
         raise ValueError("the Dask scheduler has no workers; start some with `dask worker`") from error
+    demand.cancel()
+    _check_versions(client)
     threads = client.nthreads()
     length = max(1, min(_CHUNK_BYTES // X[0].nbytes, -(-len(X) // sum(threads.values()))))
     homes, chunks = cycle([address for address, count in threads.items() for _ in range(count)]), []

@@ -55,7 +55,7 @@ class KMeans(CenterEstimator):
     effort : "quick", "normal" or "thorough", default="normal"
         How hard a refined fit searches. At every effort, each label is the exact nearest centre.
     n_threads : int or None, default=None
-        None uses the cores that the process may use, capped by OMP_NUM_THREADS.
+        None uses the cores that the process may use, capped by a container, OMP_NUM_THREADS and threadpoolctl.
     memory_limit : int, str or None, default=None
         The most working memory, in bytes or as in "4GB". Larger data is streamed. None is what is available.
     device : "cpu", "cuda", "cuda:N" or None, default=None

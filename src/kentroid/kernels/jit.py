@@ -20,6 +20,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 from typing import Annotated, Any, TypeVar, get_type_hints
 
+import numba
 import numpy as np
 from numba import config, njit, types
 
@@ -106,6 +107,8 @@ class Kernel:
         """Make the kernel callable. Others compile with it, since one wait is better than many surprises."""
         if self.dispatcher is not None:
             return
+        if numba.config.DISABLE_JIT:
+            raise ValueError("Kentroid's kernels exist only compiled, so it cannot run with NUMBA_DISABLE_JIT set.")
         with numba_internals.COMPILER_LOCK:
             if self.dispatcher is not None or self.load(compiling=False):
                 return

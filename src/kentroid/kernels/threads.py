@@ -4,10 +4,14 @@ Numba's own `parallel=True` hangs after a fork and aborts under two Python threa
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
+
+from kentroid.containers import container_cores
 
 T = TypeVar("T")
 
@@ -44,13 +48,28 @@ class Mutex:
         self._by_process[os.getpid()].release()
 
 
+@cache
+def _quota() -> tuple[int, ...]:
+    return tuple(container_cores())
+
+
+@cache
+def _openmp_libraries() -> list[Any]:
+    return sys.modules["threadpoolctl"].ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
 def usable_threads(requested: int | None = None) -> int:
-    """`requested` if given; else the cores that this process may use, capped by OMP_NUM_THREADS."""
+    """`requested` if given; else the fewest that affinity, a container, OMP_NUM_THREADS and threadpoolctl allow."""
     if requested is not None:
         return requested
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, *_quota()]
+    setting = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if setting.isdecimal() and int(setting) > 0:
+        limits.append(int(setting))
+    # threadpoolctl limits every OpenMP library, scikit-learn's among them. PyTorch or faiss limit only their own.
+    if "threadpoolctl" in sys.modules and (libraries := _openmp_libraries()):
+        limits.append(max(library.num_threads for library in libraries))
+    return min(limits)
 
 
 def threads_worth(cost: float, n_threads: int) -> int:
