@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kentroid.estimators.batch import BatchKMeans as BatchKMeans
+    from kentroid.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from kentroid.estimators.functions import k_means as k_means
     from kentroid.estimators.functions import kmeans_plusplus as kmeans_plusplus
     from kentroid.estimators.kmeans import KMeans as KMeans
@@ -20,6 +22,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so the command line never pays for importing scikit-learn.
 _HOMES = {
+    "BatchKMeans": "estimators.batch",
+    "BisectingKMeans": "estimators.bisecting",
     "KMeans": "estimators.kmeans",
     "MiniBatchKMeans": "estimators.minibatch",
     "k_means": "estimators.functions",

@@ -16,6 +16,8 @@ from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, is_stored, read_stored, spool_with_head
 from kentroid.data.devices import beside, off_gpu, on_gpu
 from kentroid.data.opening import is_dask, open_rows
+from kentroid.estimators.exchange import Exchange
+from kentroid.estimators.serving import Serving
 from kentroid.rows.protocol import Rows
 
 VERBOSITY = whole(0) | FLAG
@@ -42,23 +44,30 @@ def _dense(centers: Any) -> Any:
     return checked_csr(centers).toarray()
 
 
-class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class CenterEstimator(
+    Serving, Exchange, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
     _data_options: ClassVar[tuple[str, ...]]  # The parameters that `open_rows` takes, under the same names.
     # What a saved model holds beside the parameters, if the estimator has it. These names are part of the file format.
     _saved_state: ClassVar[tuple[str, ...]] = (
         "cluster_centers_", "labels_", "inertia_", "n_iter_", "n_clusters_", "n_features_in_", "feature_names_in_",
-        "_sklearn_output_config",
+        "cluster_weights_", "_sklearn_output_config",
     )  # fmt: skip
 
     def predict(self, X: Any) -> Any:
         """The number of each row's nearest centre, the lowest on a tie. `X` may be of any kind that `fit` takes."""
-        rows, centers = self._open_new(X), self.cluster_centers_
+        rows = self._open_new(X)
+        if (labels := self._served_labels(rows)) is not None:
+            return labels
+        centers = self.cluster_centers_
         as_they_are = rows.takes_float32_centers and type(centers) is np.ndarray
         return rows.predict(centers if as_they_are else self._centers())
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
-        return self._open_new(X).transform(self._centers())
+        rows = self._open_new(X)
+        distances = self._served_distances(rows)
+        return rows.transform(self._centers()) if distances is None else distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres, so that higher is better."""
@@ -120,9 +129,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _open_new(self, X: Any, sample_weight: Any = None) -> Rows:
         """Open rows for a fitted model."""
-        if not hasattr(self, "cluster_centers_"):
+        if (centers := vars(self).get("cluster_centers_")) is None:  # Reading the attribute would break its seal.
             check_is_fitted(self, "cluster_centers_")
-        data, shape = self._open(self._checked(X, reset=False), sample_weight), np.shape(self.cluster_centers_)
+        data, shape = self._open(self._checked(X, reset=False), sample_weight), np.shape(centers)
         if shape[1:] != (data.n_features,) or not shape[0]:  # The kernels check no bounds.
             raise ValueError(f"X has {data.n_features} features, but cluster_centers_ has shape {shape}.")
         return data

@@ -62,6 +62,8 @@ class KMeans(CenterEstimator):
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
+    cluster_weights_ : array of shape (n_clusters,)
+        The summed weight of each cluster's rows.
     labels_ : int32 array of shape (n_samples,)
         Each row's nearest centre, as far as size limits allow.
     inertia_ : float
@@ -172,7 +174,7 @@ class KMeans(CenterEstimator):
     def _adopt(self, found: Fit) -> Self:
         self.labels_ = found.labels()
         self._keep_centers(found.centers, found.rows.dtype, self.labels_)
-        self.inertia_ = found.sse
+        self.inertia_, self.cluster_weights_ = found.sse, found.weights
         self.n_iter_ = found.n_iter
         if self.record:
             self.steps_ = found.steps

@@ -75,6 +75,8 @@ class MiniBatchKMeans(CenterEstimator):
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
+    cluster_weights_ : array of shape (n_clusters,)
+        The weight that each centre has won in all batches.
     labels_ : int32 array
         Each row's nearest centre. After `partial_fit`, for the rows of the last batch.
     inertia_ : float
@@ -183,6 +185,7 @@ class MiniBatchKMeans(CenterEstimator):
     def _adopt(self, centers: np.ndarray, memory: Memory, dtype: np.dtype) -> None:
         self._keep_centers(centers, dtype)
         self._memory, self.n_steps_ = vars(memory), memory.n_steps  # As plain values, which `save` can store.
+        self.cluster_weights_ = memory.counts.copy()
         for stale in ("labels_", "inertia_", "_unlabelled"):
             self.__dict__.pop(stale, None)
 
