@@ -9,6 +9,7 @@ from kentroid.data.devices import on_host
 from kentroid.data.opening import open_rows
 from kentroid.data.placement import Placement
 from kentroid.rows.center_index import CenterIndex
+from kentroid.rows.dense import DenseRows
 from kentroid.rows.protocol import Rows
 
 _CONSTRAINTS = {"n": whole(1)}
@@ -24,7 +25,8 @@ def nearest_centers(X: Any, centers: np.ndarray, n: int, **options: Any) -> tupl
 
 
 def check_count(n: Any, k: int) -> None:
-    check_parameter("n", n, _CONSTRAINTS)
+    if type(n) is not int or n < 1:  # The full check would be a tenth of a single row's time.
+        check_parameter("n", n, _CONSTRAINTS)
     if n > k:
         raise ValueError(f"Cannot find the {n} nearest of {k} centres.")
 
@@ -33,15 +35,13 @@ def search_rows(rows: Rows, index: CenterIndex, n: int) -> tuple[np.ndarray, np.
     """Distances are Euclidean and in the rows' type, as those of `transform` are."""
     check_count(n, len(index.centers))
     rows, n = getattr(rows, "loaded", rows), int(n)  # A Dask collection is loaded first.
-    if isinstance(rows, Placement):
+    if type(rows) is DenseRows:
+        distances, labels = index.search(rows.X, n)
+    elif isinstance(rows, Placement):
         distances, labels = rows.by_row(lambda block: search_rows(block.rows, index, n))
-        return distances, labels
-    block = rows.in_memory()
-    assert block is not None
-    if block.dense_on_host() is not None:
-        distances, labels = index.search(block.X, n)
     else:
-        step = 1 + _DENSE_CELLS // rows.n_features
+        block, step = rows.in_memory(), 1 + _DENSE_CELLS // rows.n_features
+        assert block is not None
         pieces = (np.arange(first, min(first + step, rows.n_rows)) for first in range(0, rows.n_rows, step))
         found = [index.search(np.ascontiguousarray(block.take(piece)), n) for piece in pieces]
         distances, labels = (np.concatenate(field) for field in zip(*found, strict=True))

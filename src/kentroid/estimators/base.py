@@ -56,7 +56,7 @@ class CenterEstimator(
 
     def predict(self, X: Any) -> Any:
         """The number of each row's nearest centre, the lowest on a tie. `X` may be of any kind that `fit` takes."""
-        rows = self._open_new(X)
+        rows = self._open_to_search(X)
         if (labels := self._served_labels(rows)) is not None:
             return labels
         centers = self.cluster_centers_

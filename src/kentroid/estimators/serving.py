@@ -5,8 +5,10 @@ needs a reference to the array. So while the model holds the only one, the array
 Reading the attribute breaks the seal, and each search then compares the centres until they can be sealed again.
 """
 
+import functools
 import sys
 import weakref
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from kentroid.data.devices import on_host
 from kentroid.kernels.threads import Mutex, usable_threads
 from kentroid.rows.dense import DenseRows
 from kentroid.rows.distances import all_distances
+from kentroid.rows.objective import OBJECTIVES
 from kentroid.rows.protocol import Rows
 from kentroid.rows.rescaling import refuse_unusable
 
@@ -22,9 +25,16 @@ if TYPE_CHECKING:
     from kentroid.rows.center_index import CenterIndex
 
 _NAME = "cluster_centers_"
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _MOST_SERVED_ROWS = 256  # More repay preparing the centres for them alone, and `predict` has faster ways for them.
 _MOST_SWAPPED_ROWS = 16
 _CALLS_BEFORE_PREPARING = 8  # Of `predict`. A job that labels a few rows once need not wait for more kernels.
+
+
+@functools.cache
+def _searches() -> Any:
+    """Imported on first use, so that its kernel compiles only for those who need it."""
+    return import_module("kentroid.algorithms.nearest")
 
 
 def _references(attributes: dict[str, Any]) -> int:
@@ -106,19 +116,33 @@ class Serving:
             Euclidean, as those of `transform` are.
         labels : int32 NumPy array of shape (n_samples, n)
         """
-        from kentroid.algorithms.nearest import search_rows  # Its kernels compile only for those who need them.
-
-        rows = self._open_new(X)
-        return search_rows(rows, self._index(), n)
+        rows = self._open_to_search(X)
+        return _searches().search_rows(rows, self._index(), n)
 
     def representatives(self: Any, X: Any, n: int = 1) -> np.ndarray:
         """For each cluster, the numbers of its `n` rows of `X` that lie nearest to its centre, nearest first.
 
         The shape is (n_clusters, n). A cluster with fewer than `n` rows is filled up with -1.
         """
-        from kentroid.algorithms.nearest import representatives
+        return _searches().representatives(self._open_new(X), self._centers(), n)
 
-        return representatives(self._open_new(X), self._centers(), n)
+    def _open_to_search(self: Any, X: Any) -> Rows:
+        """`_open_new`, which takes longer than a search, is skipped for a few rows that are ready for the kernels."""
+        served, attributes = _served.get(self), self.__dict__
+        index = served and served.index
+        if (
+            index is not None
+            and type(X) is np.ndarray
+            and X.shape[1:] == index.centers.shape[1:] == getattr(attributes.get(_NAME), "shape", ())[1:]
+            and 0 < len(X) <= _MOST_SERVED_ROWS
+            and X.dtype in _FLOATS
+            and X.flags.carray
+            and self.metric in OBJECTIVES
+            and attributes.get("device") is None
+            and "feature_names_in_" not in attributes
+        ):
+            return OBJECTIVES[self.metric].prepare(DenseRows(X, None, index.n_threads))
+        return self._open_new(X)
 
     def _index(self: Any, patience: int = 0) -> "CenterIndex | None":
         """The prepared centres, or None for the first `patience` calls after they changed."""
@@ -129,9 +153,7 @@ class Serving:
             served.n_calls += 1
             if served.n_calls <= patience:
                 return None
-            from kentroid.rows.center_index import CenterIndex
-
-            index = CenterIndex(on_host(self.cluster_centers_), usable_threads(self.n_threads))
+            index = _searches().CenterIndex(on_host(self.cluster_centers_), usable_threads(self.n_threads))
             served.index, served.n_threads = index, self.n_threads
         return index
 
@@ -155,4 +177,4 @@ class Serving:
 
 
 def _few_dense(rows: Rows, most: int) -> np.ndarray | None:
-    return rows.X if isinstance(rows, DenseRows) and rows.n_rows <= most else None
+    return rows.X if type(rows) is DenseRows and rows.n_rows <= most else None

@@ -10,12 +10,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numpy import float32, int32
+from numpy import float32, float64, int32
 
 from kentroid.kernels.error_bounds import LANES, distance_bound
-from kentroid.kernels.exact import RowBytes, squared_distance, value
+from kentroid.kernels.exact import STEP, RowBytes, read, squared_distance
 from kentroid.kernels.jit import F32, F32Table, F64Table, I32Table, inline, outlined, trusting_kernel
-from kentroid.kernels.quantized import NORMS, STEPS, Quantized
+from kentroid.kernels.lanes import Rescaling
+from kentroid.kernels.quantized import BATCH, NORMS, STEPS, Quantized, encode
 from kentroid.kernels.simd import (
     Pointer,
     bits,
@@ -25,6 +26,7 @@ from kentroid.kernels.simd import (
     load,
     lowest_bit,
     maximum,
+    minimum,
     operation,
     pointer,
     splat,
@@ -42,13 +44,32 @@ _VACANT = FAR / 8  # Above the score of any centre, and below that of a slot wit
 _OUTWARD = 1 + 2.0**-22
 
 
-class Shortlists(NamedTuple):
-    """For each row and part, the lowest scores in rising order. They follow one cell that is below them all."""
+class Index(NamedTuple):
+    """Prepared centres."""
 
-    scores: F32Table  # (rows * parts, 1 + a multiple of LANES)
+    centers: RowBytes
+    k: int
+    panels: Panels
+    error_bounds: F32
+    rescaling: Rescaling
+    origin: F32  # The rescaling's, as `encode` takes it.
+
+
+class Shortlists(NamedTuple):
+    """For each row and part, the lowest scores in rising order."""
+
+    scores: F32Table  # (rows * parts, a multiple of LANES)
     centers: I32Table
     length: int
     n_parts: int  # With none, every centre is measured.
+    block: int  # Rows in one item of work: a multiple of TILE, and BLOCK at most.
+
+
+class Workspace(NamedTuple):
+    codes: Quantized
+    lists: Shortlists
+    singles: F32Table  # Scratch for each thread: that of `encode`,
+    doubles: F64Table  # and one row.
 
 
 @operation
@@ -87,33 +108,40 @@ def _score_row(codes: Any, row: int, panels: Any, panel: int, scores: Pointer) -
     store(scores, 0, fma(product, codes.measures[STEPS, row], norms + codes.measures[NORMS, row]))
 
 
+@operation
+def _shifted(_: Any, below: Any, vector: Any) -> Any:
+    """The last lane of `below`, and then all but the last of `vector`."""
+    lanes = range(vector.width - 1, 2 * vector.width - 1)
+    return vector(below, vector), lambda c, b, _, v: shuffle(b, v[0], lanes, v[1])
+
+
 @inline
 def _insert(scores: Pointer, centers: Pointer, length: int, score: float, center: int) -> None:
     """Shift the higher scores up by one place, without a branch that could be mispredicted."""
-    for at in range((length - 1) & -LANES, -1, -LANES):
-        here, before = load(scores, at + 1, LANES), load(scores, at, LANES)
-        moved = where(before > score, load(centers, at, LANES), center)
-        store(centers, at + 1, where(here > score, moved, load(centers, at + 1, LANES)))
-        store(scores, at + 1, where(here > score, maximum(before, score), here))
+    lower, their_centers = splat(-np.inf, float32, LANES), splat(-1, int32, LANES)
+    for at in range(0, length, LANES):
+        here, listed = load(scores, at, LANES), load(centers, at, LANES)
+        before = _shifted(lower, here)
+        moved = where(before > score, _shifted(their_centers, listed), center)
+        store(centers, at, where(here > score, moved, listed))
+        store(scores, at, minimum(maximum(before, score), here))
+        lower, their_centers = here, listed
 
 
-@trusting_kernel
-def shortlist(
-    team: int, start: int, stop: int, codes: Quantized, n_rows: int, panels: Panels, lists: Shortlists
-) -> int:
+@outlined
+def _shortlist(team: int, start: int, stop: int, codes: Any, n_rows: int, panels: Any, lists: Any) -> int:
     """Fill the shortlists. An item is one block of rows against one part of the panels."""
     n_parts, n_panels, width, length = lists.n_parts, len(panels.words), lists.scores.shape[1], lists.length
     scores, limits, in_order = stack(float32, SCORES), stack(float32, BLOCK), stack(int32, TILE)
     store(in_order, 0, lane_numbers(TILE))
     work_state = begin(team, start, stop)
     for item in claimed(work_state):
-        first, part = item // n_parts * BLOCK, item % n_parts
-        size = min(BLOCK, n_rows - first)
+        first, part = item // n_parts * lists.block, item % n_parts
+        size = min(lists.block, n_rows - first)
         for i in range(size):
             place = ((first + i) * n_parts + part) * width
-            pointer(lists.scores, place)[0] = -np.inf
             limits[i] = _VACANT
-            for at in range(place + 1, place + width, LANES):
+            for at in range(place, place + width, LANES):
                 store(lists.scores, at, splat(_VACANT, float32, LANES))
                 store(lists.centers, at, splat(-1, int32, LANES))
         for panel in range(n_panels * part // n_parts, n_panels * (part + 1) // n_parts):
@@ -126,14 +154,15 @@ def shortlist(
                     if not whole_tile:
                         _score_row(codes, first + i, panels, panel, line)
                     wanted = bits(load(line, 0, PANEL) < limits[i])
+                    if not wanted:
+                        continue
+                    place = ((first + i) * n_parts + part) * width
+                    listed = pointer(lists.scores, place)
                     while wanted:
                         slot = lowest_bit(wanted)
                         wanted &= wanted - 1
-                        place = ((first + i) * n_parts + part) * width
-                        listed = pointer(lists.scores, place)
                         _insert(listed, pointer(lists.centers, place), length, line[slot], panel * PANEL + slot)
-                        limits[i] = listed[length]
-                        wanted &= bits(load(line, 0, PANEL) < limits[i])
+                    limits[i] = listed[length - 1]
     return finish(work_state, 0)
 
 
@@ -155,28 +184,23 @@ def _forget(distances: Pointer, labels: Pointer, n: int) -> None:
         distances[at], labels[at] = np.inf, 0
 
 
-@trusting_kernel
-def settle(
-    team: int, start: int, stop: int, rows: RowBytes, centers: RowBytes, k: int, codes: Quantized, lists: Shortlists,
-    error_bounds: F32, scale: float, scratch: F64Table, distances: F64Table, labels: I32Table,
-) -> int:  # fmt: skip
-    """Write each row's nearest centres and its distances to them. Returns how many rows lie suspiciously far.
-
-    An item is TILE rows. `scratch` holds one row for each thread.
-    """
+@outlined
+def _settle(team: int, start: int, stop: int, rows: Any, index: Any, space: Any, distances: Any, labels: Any) -> int:
+    """Measure the listed centres of TILE rows an item. Returns how many rows lie suspiciously far."""
     (n_rows, n), d, suspects = labels.shape, rows.n_features, 0
-    width, bounds = lists.scores.shape[1], stack(float32, LANES)
+    centers, k, error_bounds, scale = index.centers, index.k, index.error_bounds, index.rescaling.scale
+    codes, lists, bounds = space.codes, space.lists, stack(float32, LANES)
     work_state = begin(team, start, stop)
-    row = pointer(scratch, thread_id(team) * scratch.shape[1])
+    row = pointer(space.doubles, thread_id(team) * space.doubles.shape[1])
     for item in claimed(work_state):
         for i in range(item * TILE, min(n_rows, item * TILE + TILE)):
             squares, found = pointer(distances, i * n), pointer(labels, i * n)
-            for t in range(d):
-                row[t] = value(rows, i * d + t)
+            for t in range(0, d, STEP):
+                store(row, t, read(rows, i * d + t, float64, STEP, d - t))
             _forget(squares, found, n)
             proven = lists.n_parts > 0
             for part in range(lists.n_parts):
-                place = (i * lists.n_parts + part) * width + 1
+                place = (i * lists.n_parts + part) * lists.scores.shape[1]
                 listed, closed = pointer(lists.centers, place), False
                 for at in range(lists.length):
                     if at % LANES == 0:
@@ -197,3 +221,26 @@ def settle(
             for at in range(n):
                 squares[at] = math.sqrt(squares[at])
     return finish(work_state, suspects)
+
+
+@trusting_kernel
+def search(
+    team: int, start: int, stop: int, rows: RowBytes, index: Index, space: Workspace, distances: F64Table,
+    labels: I32Table,
+) -> int:  # fmt: skip
+    """Write each row's nearest centres and its distances to them. Returns a count of rows that may be unusable.
+
+    The items are those of `_shortlist`. The first call also codes the rows and the last one settles them, since for a
+    few rows two more calls from Python would take longer than the search.
+    """
+    n_rows, lists = len(labels), space.lists
+    n_tiles = -(-n_rows // TILE)
+    helpers = team if n_tiles > 1 else 0
+    if lists.n_parts:
+        if start == 0:
+            n_batches = -(-n_rows // BATCH)
+            encode(helpers, 0, n_batches, rows, 0, n_rows, index.rescaling, index.origin, space.codes, space.singles)
+        _shortlist(team, start, stop, space.codes, n_rows, index.panels, lists)
+    if stop < -(-n_rows // lists.block) * lists.n_parts:
+        return 0
+    return _settle(helpers, 0, n_tiles, rows, index, space, distances, labels)
