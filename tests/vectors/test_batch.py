@@ -22,7 +22,7 @@ def test_each_problem_gets_the_fit_that_it_would_get_alone(seed):
     sizes = rng.choice([k, 30, 100, 700, 9000], 5, p=[0.2, 0.3, 0.3, 0.15, 0.05])
     tables = [naive.blobs(n, d, 4, seed + p, dtype=dtype).round(rng.choice([0, 6])) for p, n in enumerate(sizes)]
     weights = [rng.integers(1, 4, n) * (np.arange(n) != 9) for n in sizes] if rng.random() < 0.5 else None
-    options = {"random_state": seed, "effort": str(rng.choice(["quick", "normal"]))}
+    options = {"random_state": seed, "effort": str(rng.choice(["quick", "normal"])), "refine": bool(rng.random() < 0.7)}
     model = BatchKMeans(k, n_threads=3, **options).fit(tables, sample_weight=weights)
     assert model.cluster_centers_.dtype == dtype
     for p, (X, predicted) in enumerate(zip(tables, model.predict(tables), strict=True)):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.data.arrays import checked_table, checked_weights, dense_rows, float_type
+from kentroid.data.columns import unpacked
 from kentroid.data.devices import on_host
 from kentroid.kernels.threads import run_ranges
 
@@ -52,7 +53,7 @@ def open_problems(X: Any, groups: Any, n_threads: int) -> Problems:
     if hasattr(X, "tocsr"):
         raise ValueError("A batch of problems takes dense rows, not a sparse matrix.")
     if groups is not None:
-        return _grouped(dense_rows(X, n_threads), on_host(groups))
+        return _grouped(dense_rows(unpacked(X), n_threads), on_host(groups))
     if isinstance(X, list | tuple):
         return _listed(X, n_threads)
     X = on_host(X)
@@ -81,7 +82,7 @@ def _listed(given: Any, n_threads: int) -> Problems:
     tables = []
     for number, table in enumerate(given):
         try:
-            tables.append(checked_table(table))
+            tables.append(checked_table(unpacked(table)))
         except ValueError as error:
             raise ValueError(f"Problem {number}: {error}") from None
         if tables[-1].shape[1] != tables[0].shape[1]:

@@ -22,13 +22,13 @@ class BatchKMeans(BaseEstimator):
     """K-means for many independent problems, threaded across them.
 
     Each problem gets the fit that `KMeans` with the same parameters gives it, whatever else is in the batch. So one
-    feature is solved exactly.
+    feature is solved exactly, unless `refine` is False.
 
     Parameters
     ----------
     n_clusters : int, default=8
         For each problem.
-    max_iter, tol, random_state, effort, n_threads
+    max_iter, tol, random_state, refine, effort, n_threads
         As in `KMeans`.
 
     Attributes
@@ -55,6 +55,7 @@ class BatchKMeans(BaseEstimator):
         max_iter: int = DEFAULT.max_iter,
         tol: float = DEFAULT.tol,
         random_state: Any = None,
+        refine: bool | str = "auto",
         effort: str = "normal",
         n_threads: int | None = None,
     ) -> None:
@@ -62,6 +63,7 @@ class BatchKMeans(BaseEstimator):
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
+        self.refine = refine
         self.effort = effort
         self.n_threads = n_threads
 

@@ -74,18 +74,19 @@ def _fit_small(
     first_draw = int(stream_from(spec.random_state)[0])
     # What `fit_k` plans for a small problem. The optimum of one feature needs only its labels and its numbering.
     plan = Plan(min(int(spec.max_iter), SEARCH.max_iter), finish=True, tol=float(spec.tol), number=True)
-    if d > 1:
+    cut = spec.refined and d == 1
+    if spec.refined and not cut:
         plan = plan._replace(rough_iter=SEARCH.rough_iter, breathing=EFFORTS[spec.effort].breathing, momentum=True)
 
     def fit_range(start: int, stop: int) -> None:
         arena, mine = thread_arena(), chosen[start:stop]
         scratch = np.empty((k, d)), np.empty(k), np.empty(k)
         try:
-            if d == 1:
+            if cut:
                 cut_problems(arena, as_bytes(X), row_weights, starts, mine, k, centers.ravel())
                 fits.centers[mine] = fits.centers[mine].astype(X.dtype)
             fit_problems(
-                arena, X.view(np.uint8), row_weights, starts, mine, plan, first_draw, np.empty(1, np.int64), d == 1,
+                arena, X.view(np.uint8), row_weights, starts, mine, plan, first_draw, np.empty(1, np.int64), cut,
                 *scratch, centers, fits.labels, fits.sse, fits.n_iter,
             )  # fmt: skip
         except MemoryError:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from kentroid.algorithms.minibatch import Memory
 from kentroid.algorithms.spec import check_parameter, seed_of
 from kentroid.data.arrays import checked_weights, dense_rows
+from kentroid.data.columns import unpacked
 from kentroid.data.devices import on_host
 from kentroid.kernels.threads import usable_threads
 from kentroid.rows.objective import OBJECTIVES
@@ -34,6 +35,7 @@ class Exchange:
         **parameters
             Any of the estimator's own but `n_clusters`.
         """
+        centers = unpacked(centers)
         table = dense_rows(centers)
         refuse_unusable(table, "centers")
         if parameters.setdefault("n_clusters", len(table)) != len(table):
