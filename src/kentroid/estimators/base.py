@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kentroid.algorithms.spec import FLAG, FitSpec, whole
 from kentroid.data.arrays import checked_width
 from kentroid.data.chunks import is_chunk_source, is_stored, read_stored, spool_with_head
+from kentroid.data.columns import unpacked
 from kentroid.data.devices import beside, off_gpu, on_gpu
 from kentroid.data.opening import is_dask, open_rows
 from kentroid.estimators.exchange import Exchange
@@ -81,7 +82,7 @@ class CenterEstimator(
         """Fit, and return the distance from each row to each centre."""
         if not is_chunk_source(X):
             return self.fit(X, sample_weight=sample_weight).transform(X)
-        rows, head = spool_with_head(X)  # An iterator can be read only once.
+        rows, head = spool_with_head(unpacked(X))  # An iterator can be read only once.
         distances = self.fit(rows, sample_weight=sample_weight).transform(rows)
         validate_data(self, head, skip_check_array=True)
         return distances
@@ -100,6 +101,7 @@ class CenterEstimator(
             setattr(self, name, state[name])
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
+        X = X if type(X) is np.ndarray else unpacked(X)
         if type(X) is not np.ndarray and is_stored(X):
             X = read_stored(X, getattr(self, "memory_limit", None))
         # scikit-learn's conversions cost more than a small fit, and a plain numeric table needs none.
