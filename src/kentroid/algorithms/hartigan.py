@@ -16,7 +16,9 @@ from kentroid.rows.protocol import Assignment, MemoryRows
 
 _LEAST_FEATURES = 64
 _MOST_ROWS_PER_FEATURE = 2  # In a cluster.
+_VERY_WIDE = 128  # With fewer features only small clusters gain, and one descent is enough.
 _MOST_WORK = 2e9  # Stored values × clusters, which each step multiplies.
+_MOST_CELLS = 1 << 23  # In each step's table of distances.
 _TO_THE_END = Rule(max_iter=100, momentum=False, least_shift=0.0, tol=0.0, rough=False, least_gain=0.0)
 _BREATHING = 0.5  # These breaths are dearer than Lloyd's, and fewer are needed.
 _MOST_RESTARTS, _RESTART_WORK = 10, 3e7  # With few clusters, breathing stirs too little.
@@ -24,8 +26,13 @@ _STUCK = 0.1  # Lloyd's search meant nothing if the first step moves this share 
 
 
 def is_wide(rows: MemoryRows, k: int) -> bool:
-    few_rows = 1 < k < rows.n_rows <= _MOST_ROWS_PER_FEATURE * k * rows.n_features
-    return rows.n_features >= _LEAST_FEATURES and few_rows and rows.n_values * k <= _MOST_WORK
+    """Whether the rule is likely to gain, and can be afforded."""
+    n, d = rows.n_rows, rows.n_features
+    most_rows = k * d * _MOST_ROWS_PER_FEATURE if d >= _VERY_WIDE else k * d / 4
+    if d < _LEAST_FEATURES or not 1 < k < n <= most_rows:
+        return False
+    # The last test is for sparse rows, beside which dense centres can be huge.
+    return rows.n_values * k <= _MOST_WORK and n * k <= _MOST_CELLS and k * d <= max(_MOST_CELLS / 8, rows.n_values)
 
 
 def hartigan_assignment(rows: MemoryRows, stream: Stream) -> Assignment:
@@ -47,7 +54,7 @@ def improve_wide(rows: MemoryRows, start: Clustering, effort: float, stream: Str
     if not first.stats.changed:
         return start.centers
     found = iterate(data, first, _TO_THE_END, None)
-    if first.stats.changed >= _STUCK * rows.n_rows:
+    if rows.n_features >= _VERY_WIDE and first.stats.changed >= _STUCK * rows.n_rows:
         k = len(start.centers)
         for _ in range(int(effort * min(_MOST_RESTARTS, _RESTART_WORK / (rows.n_values * k)))):
             other = iterate(data, assigned(data, random_rows(data.rows, k, stream), None), _TO_THE_END, None)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kentroid.tables.features.columns import Column, sample_rows
+from kentroid.data.scratch import blocks, sample_rows
+from kentroid.tables.features.columns import Column
 from kentroid.tables.features.oddities import spread
 from kentroid.tables.features.places import around
 from kentroid.tables.features.planning import Plan
 from kentroid.tables.features.recipe import Recipe
 from kentroid.tables.names import listing
 from kentroid.tables.result import CategoryShares, Decision, Outcome
-from kentroid.tables.scratch import blocks
 
 _THIN = 0.25
 _NOES = {"no", "n", "false", "f", "0"}
@@ -76,7 +76,7 @@ def find_profiles(
             thin += [f"{step.name} in cluster {cluster}" for cluster in np.flatnonzero(measured < _THIN * totals)]
     # Undoing the scale leaves dust where a mean is exactly 0.
     centers[np.abs(centers) < 1e-13 * np.abs(centers).max(axis=0)] = 0
-    scaled_sample = np.asarray(scaled[sample_rows(len(scaled), 1_000_000 // scaled.shape[1] + 100)], np.float64)
+    scaled_sample = np.asarray(scaled[sample_rows(len(scaled), 200_000 // scaled.shape[1] + 300)], np.float64)
     sample, differences = recipe.to_units(scaled_sample), centers - means
     if recipe.place_scale:
         sample[:, -1], differences[:, -1] = around(sample[:, -1], means[-1]), around(differences[:, -1], 0)

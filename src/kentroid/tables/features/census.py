@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kentroid.data.scratch import Scratch, blocks
 from kentroid.tables import arrow
 from kentroid.tables.cells import DATE, GAP, NARROW, WIDE, Style, read_number
-from kentroid.tables.scratch import Scratch, blocks
 
 IS_GAP, IS_WORD, IS_DATE = range(3)  # Each further code stands for a style of number.
 _N_CODES = 256
@@ -32,7 +32,7 @@ def distinct_cells(cells: pa.ChunkedArray, most: int, rows: Callable[[slice], np
     """The different cells of the chosen rows, or None if there are more than `most`."""
     found: set[str] = set()
     for part, chunk in chunks_of(cells):
-        own = chunk.filter(arrow.from_numpy(rows(part))).unique()
+        own = chunk.filter(arrow.from_numpy(rows(part))).unique().drop_null()
         if len(own) > most or len(found := found | {cell.strip() for cell in own.to_pylist()}) > most:
             return None
     return found

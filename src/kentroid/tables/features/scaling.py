@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kentroid.data.scratch import blocks
 from kentroid.messages import any_option, option
 from kentroid.tables.features.columns import MAX_LEVELS, Column
 from kentroid.tables.features.oddities import find_outliers, is_very_skewed, log_shift, logs_help, lone_limit, spread
@@ -14,7 +15,6 @@ from kentroid.tables.features.recipe import Recipe, Step, infinity_error
 from kentroid.tables.names import amount, counted, listing, number_text, resolve
 from kentroid.tables.options import Choices
 from kentroid.tables.result import Decision
-from kentroid.tables.scratch import blocks
 
 _FLAG_SCALE = 0.5  # The largest standard deviation that a flag can have.
 _RARE = 0.05
@@ -84,6 +84,10 @@ def _outliers(step: Step, column: Column) -> tuple[np.ndarray, np.ndarray]:
     return find_outliers(values, np.sort(step.logged(summary.sample)), summary.count, low, high)
 
 
+def _described(column: Column, rows: np.ndarray) -> dict[int, str]:
+    return {row: f"{column.name} = {amount(column.values[row], column.name)} in row {row + 1}" for row in rows.tolist()}
+
+
 def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], list[Decision]]:
     """The lone outliers to keep out of the fit. A far place is no error, and a shape has no scale."""
     steps = [] if recipe.by_rows else recipe.flat_steps
@@ -91,13 +95,10 @@ def set_aside(plan: Plan, recipe: Recipe, *, keep: bool) -> tuple[list[int], lis
     lone: dict[int, str] = {}
     far: dict[int, str] = {}
     numbers = [(step, column) for step, column in zip(steps, plan.features, strict=False) if column.kind == "number"]
-    for (_, column), found in zip(
-        numbers, plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows), strict=True
-    ):
-        for named, rows in zip((lone, far), found, strict=True):
-            named |= {
-                int(row): f"{column.name} = {amount(column.values[row], column.name)} in row {row + 1}" for row in rows
-            }
+    found = plan.table.scratch.each_column(lambda pair: _outliers(*pair), numbers, plan.table.n_rows)
+    for (_, column), (lone_rows, far_rows) in zip(numbers, found, strict=True):
+        lone |= _described(column, lone_rows)
+        far |= _described(column, far_rows)
     if keep or len(lone) > max(2, len(plan.features[0].values) // 50):  # So many are the data's nature.
         lone, far = {}, far | lone
     notes = []
@@ -137,27 +138,36 @@ def _lone_values(column: Column) -> list[float]:
     return [value for value, count in (column.summary.lowest | column.summary.highest).items() if count <= most]
 
 
+def _finish_category(step: Step, column: Column, plan: Plan, standardise: bool) -> bool:
+    """Its levels together get the variance of one column. Returns whether nearly all rows have one level."""
+    totals = np.zeros(len(step.levels) + 1)
+    for rows in blocks(plan.table.n_rows):
+        places = np.nan_to_num(column.values[rows], nan=len(step.levels)).astype(int)
+        totals += np.bincount(places, None if plan.weights is None else plan.weights[rows], len(totals))
+    shares = totals[:-1] / (totals[:-1].sum() or 1)
+    rare = standardise and bool(shares.max() > 1 - _RARE)
+    scale = np.sqrt(2) * _FLAG_SCALE if rare else np.sqrt(1 - shares @ shares) if standardise else 1.0
+    step.fill, step.scale = shares.tolist(), [float(scale / np.sqrt(column.importance))] * len(shares)
+    return rare
+
+
 def _finish_step(step: Step, column: Column, plan: Plan, aside: list[int], standardise: bool) -> bool:
     """Set the fill and the scale. Returns whether the column is a rare flag, or a category of nearly one level."""
+    if step.kind == "category":
+        return _finish_category(step, column, plan, standardise)
     sample = column.sample
     if step.kind == "number" and aside:
         sample = sample[~np.isin(sample, np.intersect1d(column.values[aside], _lone_values(column)))]
-    known = [
-        values[np.isfinite(values)]
-        for values in step.encode(replace(column, values=sample), slice(None)).astype(float).T
-    ]
-    average = np.mean if step.kind in ("category", "vector") else np.median
+    encoded = step.encode(replace(column, values=sample), slice(None)).astype(float)
+    known = [values[np.isfinite(values)] for values in encoded.T]
+    average = np.mean if step.kind == "vector" else np.median
     step.fill = [float(average(values)) if len(values) else 0.0 for values in known]
     scale, rare = np.ones(len(known)), False
     if standardise:
         unit = np.array([spread(values) or 1.0 for values in known])
         mean, sd = _moments(lambda rows: step.encode(column, rows), plan, aside, np.array(step.fill), unit)
-        if step.kind == "category":  # Its levels together get the variance of one column.
-            rare = bool(mean.max() > 1 - _RARE)
-            scale[:] = np.sqrt(2) * _FLAG_SCALE if rare else np.sqrt(sd @ sd)
-        else:
-            rare = column.is_flag and bool(0 < min(mean[0], 1 - mean[0]) < _RARE)
-            step.offset, scale[:] = mean.tolist(), _FLAG_SCALE if rare else sd
+        rare = column.is_flag and bool(0 < min(mean[0], 1 - mean[0]) < _RARE)
+        step.offset, scale[:] = mean.tolist(), _FLAG_SCALE if rare else sd
     step.scale = (np.where(scale > 0, scale, 1.0) / np.sqrt(column.importance)).tolist()
     return rare
 
