@@ -66,9 +66,7 @@ class CenterEstimator(
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
-        rows = self._open_new(X)
-        distances = self._served_distances(rows)
-        return rows.transform(self._centers()) if distances is None else distances
+        return self._distances(X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres, so that higher is better."""

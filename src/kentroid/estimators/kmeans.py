@@ -175,7 +175,7 @@ class KMeans(CenterEstimator):
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
         if self.missing != "skip":
-            return self._open_new(X).transform(self._centers())
+            return self._distances(X)
         X = as_rows(self._checked_new(X))
         return by_measured(self, X, distances, float_type(X.dtype), (len(self.cluster_centers_),))
 

@@ -163,11 +163,12 @@ class Serving:
         index = None if few is None else self._index(_CALLS_BEFORE_PREPARING)
         return None if few is None or index is None else index.search(few, 1)[1].ravel()
 
-    def _served_distances(self, rows: Rows) -> np.ndarray | None:
-        """`transform` for a few dense rows. They swap roles with the centres, which are then read where they lie."""
+    def _distances(self: Any, X: Any) -> Any:
+        """`transform`. A few dense rows swap roles with the centres, which are then read where they lie."""
+        rows = self._open_new(X)
         few, centers = _few_dense(rows, _MOST_SWAPPED_ROWS), self.__dict__[_NAME]
         if few is None or type(centers) is not np.ndarray or centers.dtype != few.dtype or len(centers) <= len(few):
-            return None
+            return rows.transform(self._centers())
         refuse_unusable(few)
         return all_distances(np.require(centers, None, "CA"), few, rows.n_threads).T.copy()
 
