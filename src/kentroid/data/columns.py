@@ -26,7 +26,7 @@ def _unpacked_chunk(chunk: Any) -> Any:
 def _sole_column(X: Any, library: str) -> Any:
     if library == "datasets":
         return _of_dataset(X)
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     if len(shape) != 2:
         return X
     if shape[1] != 1:

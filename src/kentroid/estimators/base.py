@@ -129,8 +129,9 @@ class CenterEstimator(
 
     def _open_new(self, X: Any, sample_weight: Any = None) -> Rows:
         """Open rows for a fitted model."""
-        if (centers := vars(self).get("cluster_centers_")) is None:  # Reading the attribute would break its seal.
+        if "cluster_centers_" not in vars(self):
             check_is_fitted(self, "cluster_centers_")
+        centers = vars(self)["cluster_centers_"]  # Reading the attribute would break its seal.
         data, shape = self._open(self._checked(X, reset=False), sample_weight), np.shape(centers)
         if shape[1:] != (data.n_features,) or not shape[0]:  # The kernels check no bounds.
             raise ValueError(f"X has {data.n_features} features, but cluster_centers_ has shape {shape}.")

@@ -129,7 +129,7 @@ class Serving:
     def _open_to_search(self: Any, X: Any) -> Rows:
         """`_open_new`, which takes longer than a search, is skipped for a few rows that are ready for the kernels."""
         served, attributes = _served.get(self), self.__dict__
-        index = served and served.index
+        index = served.index if served else None
         if (
             index is not None
             and type(X) is np.ndarray
@@ -170,7 +170,7 @@ class Serving:
         if few is None or type(centers) is not np.ndarray or centers.dtype != few.dtype or len(centers) <= len(few):
             return rows.transform(self._centers())
         refuse_unusable(few)
-        return all_distances(np.require(centers, None, "CA"), few, rows.n_threads).T.copy()
+        return all_distances(np.require(centers, None, ["C", "A"]), few, rows.n_threads).T.copy()
 
     def __getstate__(self) -> dict[str, Any]:
         getattr(self, _NAME, None)  # A shallow copy shares the array, so the seal must go.
