@@ -170,7 +170,7 @@ def bisecting(contenders, paths):
 
 
 def time_index(library, path):
-    """Seconds to train and to fill an IVF-PQ index of 100,000 rows, and its recall of the 10 nearest with 16 probes."""
+    """Seconds to train and fill an IVF-PQ index, and its recall of the 10 nearest, with the rows scanned."""
     import faiss
 
     X, queries = load(path, 0, 100_000), load(path, 100_000, 1000)
@@ -194,13 +194,17 @@ def time_index(library, path):
     trained = time.perf_counter()
     index.add(X)
     filled = time.perf_counter()
-    index.nprobe = 16
-    found, truth = index.search(queries, 10)[1], faiss.knn(queries, X, 10)[1]
-    return trained - began, filled - trained, float((found[:, :, None] == truth[:, None]).any(axis=1).mean())
+    truth, lists, cells = faiss.knn(queries, X, 10)[1], faiss.cvar.indexIVF_stats, []
+    for index.nprobe in (16, 32, 64):
+        lists.reset()
+        found = index.search(queries, 10)[1]
+        recall = (found[:, :, None] == truth[:, None]).any(axis=1).mean()
+        cells.append(f"{recall:.3f} ({lists.ndis / len(queries):,.0f})")
+    return trained - began, filled - trained, *cells
 
 
 def index(contenders, paths):
-    print_row("Set", "Trained by", "Train, s", "Fill, s", "Recall", header=True)
+    print_row("Set", "Trained by", "Train, s", "Fill, s", "16 probes", "32 probes", "64 probes", header=True)
     for path in paths:
         for name in ("faiss", "kentroid"):
             print_row(path.stem, name, *contenders.run(name, time_index, name, path))

@@ -168,3 +168,11 @@ def test_threads_share_a_model(served):
         answers = list(pool.map(lambda X: model.nearest(X, 3), queries))
     for X, answer in zip(queries, answers, strict=True):
         assert_n_nearest(X, model.cluster_centers_, *answer)
+
+
+def test_rows_on_dask_workers_are_searched_there():
+    distributed, arrays = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
+    X = naive.blobs(600, 12, 6)
+    with distributed.Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+        found = KMeans.from_centers(X[:40]).nearest(arrays.from_array(X, (200, 12)), 3)
+    assert_n_nearest(X, X[:40], *found)
