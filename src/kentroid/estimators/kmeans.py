@@ -70,6 +70,8 @@ class KMeans(CenterEstimator):
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
+    cluster_weights_ : array of shape (n_clusters,)
+        The summed weight of each cluster's rows.
     labels_ : int32 array of shape (n_samples,)
         Each row's nearest centre, as far as size limits allow.
     inertia_ : float
@@ -173,7 +175,7 @@ class KMeans(CenterEstimator):
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre, as an array of shape (n_samples, n_clusters)."""
         if self.missing != "skip":
-            return self._open_new(X).transform(self._centers())
+            return self._distances(X)
         X = as_rows(self._checked_new(X))
         return by_measured(self, X, distances, float_type(X.dtype), (len(self.cluster_centers_),))
 
@@ -219,7 +221,7 @@ class KMeans(CenterEstimator):
         else:
             self.labels_ = found.labels()
             self._keep_centers(found.centers, found.rows.dtype, self.labels_)
-        self.inertia_ = found.sse
+        self.inertia_, self.cluster_weights_ = found.sse, found.weights
         self.n_iter_ = found.n_iter
         if self.record:
             self.steps_ = found.steps
