@@ -107,3 +107,13 @@ def test_a_function_is_not_saved(tmp_path):
     with pytest.warns(UserWarning, match="callback"):
         kentroid.save(kentroid.KMeans(2, callback=print), tmp_path / "model")
     assert kentroid.load(tmp_path / "model").get_params() == kentroid.KMeans(2).get_params()
+
+
+def test_the_nearest_centres_are_ranked_by_the_measured_cells(command, frame, penguins, model, tmp_path):
+    assert command("predict", model, penguins, "--nearest", 3, "--out", tmp_path / "out.csv")[0] == 0
+    saved, written = kentroid.load(model), pd.read_csv(tmp_path / "out.csv").dropna(subset="cluster")
+    scaled = [(written[step.name] - step.offset[0]) / step.scale[0] for step in saved.recipe.steps]
+    distances = np.sqrt(np.nansum((np.transpose(scaled)[:, None] - saved.centers) ** 2, axis=2))
+    np.testing.assert_array_equal(written[["cluster", "nearest_2", "nearest_3"]], distances.argsort(axis=1))
+    np.testing.assert_allclose(written[["distance", "nearest_2_distance", "nearest_3_distance"]], np.sort(distances))
+    assert "from 1 to the model's 3" in command("predict", model, penguins, "--nearest", 4)[2]

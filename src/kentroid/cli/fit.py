@@ -145,6 +145,7 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file from kentroid fit --model.")],
     file: File,
     out: Out = None,
+    nearest: Annotated[int | None, Option(metavar="N", help="Also write the next nearest centres, N in all.")] = None,
     unusual: Unusual = False,
     as_json: Json = False,
     **options: Any,
@@ -157,7 +158,7 @@ def predict(
 
     _check_names(out)
     with progress() as stage:
-        result = predict_table(model, file, unusual=unusual, progress=stage, **options)
+        result = predict_table(model, file, nearest=nearest, unusual=unusual, progress=stage, **options)
         written = _write([(out, result.write)], stage)
     summary = {
         "k": len(result.sizes),

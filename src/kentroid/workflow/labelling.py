@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from kentroid.data.scratch import find_rows
+from kentroid.data.scratch import Scratch, blocks, find_rows
 from kentroid.gaps.holders import ArrayGaps
-from kentroid.gaps.measured import completed
+from kentroid.gaps.measured import completed, squared_distances
 from kentroid.tables.features.columns import Column
 from kentroid.tables.features.recipe import Prepared, Recipe
 from kentroid.tables.model import TableModel
@@ -58,6 +58,27 @@ def labelled(table: Table, columns: list[Column], model: TableModel, prepared: P
     return Labelled(table, labels, distances, prepared.filled, "," if commas else ".")
 
 
+def nearest_several(
+    prepared: Prepared, gaps: ArrayGaps | None, model: TableModel, engine: Engine, n: int, scratch: Scratch
+) -> tuple[np.ndarray, np.ndarray]:
+    """For all rows of the table, the distances to their `n` nearest centres and those centres' numbers."""
+    from kentroid.algorithms.nearest import nearest_centers  # Its kernel compiles only for those who need it.
+
+    resources = {"n_threads": engine.n_threads, "memory_limit": engine.spec(None).memory_limit}
+    distances, labels = nearest_centers(prepared.scaled, model.centers, n, metric=engine.metric, **resources)
+    all_distances = scratch.array((len(prepared.filled), n))
+    all_labels = scratch.array(all_distances.shape, np.int32)
+    all_distances[:], all_labels[:] = np.nan, -1
+    for part in blocks(len(labels), len(model.centers)):
+        rows, squares, own = prepared.rows[part], np.square(distances[part], dtype=float), labels[part].copy()
+        if gaps and len(holed := np.flatnonzero(prepared.filled[rows])):  # Their gaps suit only the nearest centre.
+            measured = squared_distances(gaps.as_given(part.start + holed), model.centers)
+            own[holed] = measured.argsort(axis=1, kind="stable")[:, :n]
+            squares[holed] = np.take_along_axis(measured, own[holed], axis=1)
+        all_distances[rows], all_labels[rows] = model.recipe.to_distances(squares), own
+    return all_distances, all_labels
+
+
 def rows_of(columns: list[Column], rows: Sequence[int] | np.ndarray) -> list[Column]:
     return [replace(column, values=column.values[rows]) for column in columns]
 
@@ -72,8 +93,7 @@ def with_extras(
     rows = find_unusual(model, result.labels, result.distances)
     blamed: list[str] = []
     if len(rows):
-        scaled = engine.as_seen(
-            model.recipe.prepare(rows_of(columns, rows), result.table.scratch).scaled, result.table.scratch
-        )
+        scratch = result.table.scratch
+        scaled = engine.as_seen(model.recipe.prepare(rows_of(columns, rows), scratch).scaled, scratch)
         blamed = model.recipe.most_distant_columns(scaled, model.centers[result.labels[rows]])
     return replace(result, unusual=dict(zip(rows.tolist(), blamed, strict=True)))

@@ -184,6 +184,11 @@ class Prediction:
     labelled: Labelled
 
     @property
+    def nearest(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """If asked for: the distances to each row's nearest centres and their numbers, nearest first."""
+        return self.labelled.nearest
+
+    @property
     def unusual(self) -> dict[int, str] | None:
         """If asked for: the unusual rows, counted from 0, each with the feature most to blame."""
         return self.labelled.unusual
@@ -197,6 +202,7 @@ def predict_table(
     model: TableModel | PathLike,
     source: Any,
     *,
+    nearest: int | None = None,
     unusual: bool = False,
     progress: Progress = silent,
     **options: Unpack[PredictKeywords],
@@ -204,9 +210,11 @@ def predict_table(
     """Label a table with a model from `kentroid fit --model` or `cluster_table(...).save_model`.
 
     Columns are matched by name. The options are those of `cluster_table` for reading a file, `unusual`, `n_threads`,
-    `memory_limit` and `device`.
+    `memory_limit` and `device`. `nearest` asks for so many of each row's nearest centres.
     """
     model = _loaded(model)
+    if nearest is not None and nearest not in range(1, len(model.centers) + 1):
+        raise ValueError(f"{option('nearest')} must be from 1 to the model's {len(model.centers):,} clusters")
     reading, engine = sort_keywords({**options, **model.engine}, Reading, Engine)
     progress("Reading")
     table = open_table(source, reading, engine.scratch())
@@ -214,8 +222,11 @@ def predict_table(
     match = model.match(table, reading.decimal)
     progress("Labelling")
     prepared, gaps = labelling.prepare(table, match.features, model.recipe)
-    nearest = labelling.nearest(prepared, gaps, model.centers, engine)
-    labelled = labelling.labelled(table, match.features, model, prepared, nearest)
+    found = labelling.nearest(prepared, gaps, model.centers, engine)
+    labelled = labelling.labelled(table, match.features, model, prepared, found)
+    if nearest is not None:
+        several = labelling.nearest_several(prepared, gaps, model, engine, nearest, table.scratch)
+        labelled = replace(labelled, nearest=several)
     labelled = labelling.with_extras(labelled, match.features, model, engine, unusual=unusual)
     rows = note_rows(labelled, len(match.totals), skips_gaps=model.recipe.skips_gaps)
     sizes = count_labels(labelled.labels, len(model.centers))

@@ -28,10 +28,13 @@ def write(rows: Rows, file: IO[bytes], suffix: str, decimal: str) -> None:
     def own_text(cells: pa.Array) -> pa.Array:
         return _not_formulas(as_text(cells)) if guarded and not arrow.is_number(cells.type) else as_text(cells)
 
+    def added_text(cells: pa.Array) -> pa.Array:
+        if arrow.is_text(cells.type):
+            return _not_formulas(cells)
+        return as_text(cells) if decimal == "." else arrow.translated(as_text(cells), b".", decimal.encode())
+
     def lines(batch: Batch) -> memoryview:
-        added = [_not_formulas(cells) if arrow.is_text(cells.type) else as_text(cells) for cells in batch.added]
-        added[1] = arrow.translated(added[1], b".", decimal.encode())  # The distance.
-        return _lines([*map(own_text, batch.own), *added], style)
+        return _lines([*map(own_text, batch.own), *map(added_text, batch.added)], style)
 
     encode = codecs.getincrementalencoder(style.encoding)().encode
     for row in [*table.preamble, rows.header]:

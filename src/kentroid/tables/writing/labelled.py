@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ class Labelled:
     decimal: str = "."
     names: list[str] | None = None  # Of the clusters, if the output is to have them.
     groups: list[int] | None = None  # Likewise. -1 is none.
+    nearest: tuple[np.ndarray, np.ndarray] | None = None  # If asked for: distances and labels, rows by ranks.
     unusual: dict[int, str] | None = None  # If asked for: those rows in order, each with the feature most to blame.
 
     def write(self, path: PathLike) -> None:
@@ -56,8 +58,9 @@ class Labelled:
         added = self._added_columns()
         rows = Rows(self.table, [unused_name(column, self.table.names) for column in added], self._batches(added))
         if suffix == ".npy":
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(self.labels))
-            file.write(np.ascontiguousarray(self.labels).data)
+            labels = np.ascontiguousarray(self.nearest[1] if self.nearest else self.labels)
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(labels))
+            file.write(labels.data)
         elif suffix in (".parquet", ".pq"):
             parquet.write(rows, file)
         elif suffix in (".jsonl", ".ndjson", ".json"):
@@ -69,12 +72,16 @@ class Labelled:
 
     def _added_columns(self) -> dict[str, Added]:
         def of_labelled(values: np.ndarray, rows: slice) -> pa.Array:
-            return from_numpy(values, self.labels[rows] >= 0)
+            return from_numpy(values[rows], self.labels[rows] >= 0)
 
         added: dict[str, Added] = {
-            "cluster": lambda rows: of_labelled(self.labels[rows], rows),
-            "distance": lambda rows: of_labelled(self.distances[rows], rows),
+            "cluster": partial(of_labelled, self.labels),
+            "distance": partial(of_labelled, self.distances),
         }
+        distances, labels = self.nearest or np.empty((2, 0, 0))
+        for rank in range(1, labels.shape[1]):
+            added[f"nearest_{rank + 1}"] = partial(of_labelled, labels[:, rank])
+            added[f"nearest_{rank + 1}_distance"] = partial(of_labelled, distances[:, rank])
         if self.filled.any():
             added["filled"] = lambda rows: from_numpy(self.filled[rows].astype(np.int32))
         if self.groups is not None:
@@ -87,7 +94,7 @@ class Labelled:
             places = np.full(len(self.labels), -1, np.int32)
             places[list(self.unusual)] = np.arange(len(self.unusual))
             blamed = text_array([*self.unusual.values(), ""])
-            added["unusual"] = lambda rows: of_labelled((places[rows] >= 0).astype(np.int32), rows)
+            added["unusual"] = partial(of_labelled, (places >= 0).astype(np.int8))
             added["unusual_feature"] = lambda rows: blamed.take(from_numpy(places[rows], places[rows] >= 0))
         return added
 
