@@ -89,7 +89,8 @@ _OTHER_FLAGS = {"k": "-k", "n_clusters": "-k", "random_state": "--seed", "from_m
 def as_flag(name: str, value: object) -> str:
     """How a message spells a keyword of `cluster_table` here."""
     shared = CHOICES | READING | FITTING | RESOURCES
-    flag = get_args(shared[name])[1].default if name in shared else _OTHER_FLAGS.get(name, f"--{name}")
+    usual = "--" + name.replace("_", "-")
+    flag = get_args(shared[name])[1].default if name in shared else _OTHER_FLAGS.get(name, usual)
     if value is None or isinstance(value, bool):
         return flag.split("/")[-1 if value is False else 0]
     text = str(value)
