@@ -4,11 +4,14 @@ One value for all gaps would make a cluster of its own, and the centres' values 
 giving each row to its nearest class, since the measured cells often fit several.
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from kentroid.gaps.measured import squared_distances
 
 _FULLEST_SHARE = 0.3
+_LEAST_LOG = -80  # Smaller odds would be subnormal in float32, which is slow.
 _WIDENING = 2  # k-means understates the spread of its classes. Set on `benchmarks/real_tables.py gaps-k`.
 
 
@@ -31,12 +34,16 @@ class Classes:
 
     def odds(self, rows: np.ndarray, widening: float = 1) -> np.ndarray:
         """In proportion to each class's chance, given a row's measured cells."""
-        logs = self._log_sizes - squared_distances(rows, self.centers) / (2 * widening * self._variance)
-        return np.exp((logs - logs.max(axis=1, keepdims=True)).clip(-100).astype(np.float32))
+        # Class by class in memory, since NumPy is slow along short rows.
+        logs = np.divide(squared_distances(rows, self.centers), -2 * widening * self._variance, order="F")
+        logs += self._log_sizes
+        logs -= logs.max(axis=1, keepdims=True)
+        return np.exp(logs.clip(_LEAST_LOG).astype(np.float32))
 
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        ends = self.odds(rows, _WIDENING).cumsum(axis=1)
-        return (ends > (rng.random(len(rows)) * ends[:, -1])[:, None]).argmax(axis=1)
+        ends = list(accumulate(self.odds(rows, _WIDENING).T))
+        drawn = rng.random(len(rows)) * ends[-1]
+        return sum((end <= drawn for end in ends[:-1]), np.zeros(len(rows), np.intp))
 
 
 class Donors:
@@ -47,22 +54,25 @@ class Donors:
         order = own.argsort(kind="stable")
         measured = [order[~gaps[order]] for gaps in missing]
         self._classes, self._seed = classes, seed
-        self._values = [values[rows] for values, rows in zip(sample.T, measured, strict=True)]
-        self._starts = [own[rows].searchsorted(np.arange(len(classes.centers) + 1)) for rows in measured]
+        # The donors' values lie in runs, one for each feature and class. A class without a donor gives its centre's.
+        values = [cells[rows] for cells, rows in zip(sample.T, measured, strict=True)]
+        counts = np.array([np.bincount(own[rows], minlength=len(classes.centers)) for rows in measured]).ravel()
+        self._values = np.concatenate([*values, classes.centers.T.ravel()])
+        self._starts = np.where(counts > 0, counts.cumsum() - counts, counts.sum() + np.arange(len(counts)))
+        self._counts = counts.astype(np.float64)
         # Features whose gaps go together, such as a category's levels, take one donor.
         patterns: dict[bytes, int] = {}
-        self._bundles = [patterns.setdefault(gaps.tobytes(), len(patterns)) for gaps in missing]
+        self._bundles = np.array([patterns.setdefault(gaps.tobytes(), len(patterns)) for gaps in missing])
 
     def filled(self, rows: np.ndarray) -> np.ndarray:
         """The same rows always get the same donors."""
-        missing = np.isnan(rows)
-        rng = np.random.default_rng([self._seed, int(np.count_nonzero(missing))])
+        gaps = np.flatnonzero(np.isnan(rows))
+        takers = gaps // rows.shape[1]
+        features = gaps - takers * rows.shape[1]
+        rng = np.random.default_rng([self._seed, len(gaps)])
         own = self._classes.draw(rows, rng)
-        draws = rng.random((max(self._bundles) + 1, len(rows)))
-        block = np.where(missing, self._classes.centers[own], rows)  # For a class that has no donor.
-        for feature in np.flatnonzero(missing.any(axis=0)):
-            starts, counts = self._starts[feature], np.diff(self._starts[feature])
-            takers = np.flatnonzero(missing[:, feature] & (counts[own] > 0))
-            chosen = starts[own[takers]] + (draws[self._bundles[feature], takers] * counts[own[takers]]).astype(int)
-            block[takers, feature] = self._values[feature][chosen]
+        draws = rng.random((self._bundles.max() + 1) * len(rows))[self._bundles[features] * len(rows) + takers]
+        runs = features * len(self._classes.centers) + own[takers]
+        block = np.array(rows, np.float64, order="C")
+        block.ravel()[gaps] = self._values[self._starts[runs] + (draws * self._counts[runs]).astype(np.intp)]
         return block

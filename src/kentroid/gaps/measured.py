@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from kentroid.kernels.gaps import complete_from_nearest
+from kentroid.kernels.gaps import CENTERS_AT_ONCE, complete_from_nearest
 
 
 def _compare(rows: np.ndarray, centers: np.ndarray, n_kept: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = np.require(rows, np.float64, ["C", "A", "W"])
-    squares, labels, out = np.empty((n_kept, len(centers))), np.empty(len(rows), np.int32), np.empty_like(rows)
-    complete_from_nearest(rows, np.array(centers.T, np.float64, order="C"), squares, labels, out)
-    return out, labels, squares
+    centers = np.require(centers, np.float64, ["C", "A", "W"])
+    k, n_features = centers.shape
+    padded = k + -k % CENTERS_AT_ONCE
+    by_feature = np.zeros((n_features, padded))
+    by_feature[:, :k] = centers.T
+    squares, labels, out = np.empty((n_kept, padded)), np.empty(len(rows), np.int32), np.empty_like(rows)
+    complete_from_nearest(rows, centers, by_feature, squares, labels, out)
+    return out, labels, squares[:, :k]
 
 
 def completed(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:

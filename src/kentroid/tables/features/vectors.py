@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kentroid.data.scratch import blocks
 from kentroid.tables import arrow
 from kentroid.tables.cells import GAP
 from kentroid.tables.features.census import chunks_of
@@ -20,6 +21,7 @@ _BARE = rf"^\s*(?:(?:{_FRACTION}{_BETWEEN}){{2}}{_FRACTION}|(?:{_NUMBER}{_BETWEE
 _LOOKALIKE = r"^\s*(?:\([0-9][0-9.,]*\)|\([^\[(]*\]|\[[^\[(]*\))\s*$"  # A negative amount, or an interval.
 _HEAD_BYTES = 200
 _USUAL_SHARE = 0.9
+_JUDGED_AT_ONCE = 8192  # Other text is ruled out after a tenth of its rows.
 
 
 def holds_vectors(text: pa.ChunkedArray) -> bool:
@@ -27,7 +29,7 @@ def holds_vectors(text: pa.ChunkedArray) -> bool:
     if not any(arrow.holds_any(chunk, "0123456789") for chunk in text.iterchunks()):
         return False
     n_vectors = n_others = 0
-    for chunk in text.iterchunks():
+    for chunk in (whole[rows] for whole in text.iterchunks() for rows in blocks(len(whole), cells=_JUDGED_AT_ONCE)):
         found = _are_vectors(chunk)
         n_vectors += int(np.count_nonzero(found))
         n_others += int(np.count_nonzero(~found & ~_are_gaps(chunk)))
