@@ -96,3 +96,14 @@ def test_a_model_of_a_frame_is_saved(tmp_path):
 def test_what_cannot_be_skipped_is_refused(options, change, message):
     with pytest.raises(ValueError, match=message):
         KMeans(3, **options).fit(change(blobs_with_gaps()[0]))
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(0, 999), st.integers(1, 40), st.integers(1, 20))
+def test_any_number_of_centres_is_compared_by_measured_cells(seed, k, width):
+    X = blobs_with_gaps(seed, 50, 3, width)[0]
+    centers = np.random.default_rng(seed).uniform(0, 24, (k, width))
+    model = KMeans.from_centers(centers, missing="skip")
+    squares = np.nansum((X[:, None] - centers) ** 2, axis=2)
+    np.testing.assert_allclose(model.transform(X), np.sqrt(squares))
+    assert model.predict(X).tolist() == np.where(np.isnan(X).all(axis=1), -1, squares.argmin(axis=1)).tolist()

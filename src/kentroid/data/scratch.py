@@ -30,7 +30,10 @@ def blocks(n_rows: int, width: int = 1, cells: int = _BLOCK_CELLS) -> Iterator[s
 @lru_cache(maxsize=2)
 def sample_rows(n_rows: int, most: int) -> np.ndarray:
     """The same rows every time. They are random, because a stride could fall in step with the data."""
-    return np.arange(n_rows) if n_rows <= most else np.unique(np.random.default_rng(0).integers(n_rows, size=most))
+    if n_rows <= most:
+        return np.arange(n_rows)
+    drawn = np.sort(np.random.default_rng(0).integers(n_rows, size=most))
+    return drawn[np.diff(drawn, prepend=-1) > 0]  # np.unique hashes integers, which is many times slower.
 
 
 def find_rows(values: np.ndarray, test: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

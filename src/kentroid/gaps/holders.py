@@ -35,8 +35,11 @@ class ArrayGaps:
         self._X, self._rows, self._scratch = X, rows, scratch
         self._blocks = list(blocks(len(rows), X.shape[1]))
         self._measured = scratch.array((len(rows), X.shape[1]))
-        for part in self._blocks:
-            self._measured[part] = X[rows[part]]
+
+        def keep_block(part: slice) -> None:
+            self._measured[part] = X.take(rows[part], axis=0)
+
+        scratch.each(keep_block, self._blocks)
 
     def as_given(self, rows: np.ndarray) -> np.ndarray:
         block, places = self._X[rows].astype(np.float64), np.minimum(self._rows.searchsorted(rows), len(self._rows) - 1)

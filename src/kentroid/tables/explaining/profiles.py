@@ -41,9 +41,10 @@ class Members:
         for rows in blocks(len(self.labels), width):
             labels, weights = self.labels[rows] + 1, self.weights_of(rows)
             for feature, values in enumerate(values_of(rows).reshape(len(labels), width).T):
-                known = np.isfinite(values)
-                sums[feature] += np.bincount(labels, np.where(known, values, 0) * weights, self.k + 1)
-                totals[feature] += np.bincount(labels, known * weights, self.k + 1)
+                bins = labels * np.isfinite(values)  # Gaps join the unlabelled rows in bin 0, which is dropped.
+                with np.errstate(invalid="ignore"):
+                    sums[feature] += np.bincount(bins, values * weights, self.k + 1)
+                totals[feature] += np.bincount(bins, weights, self.k + 1)
         with np.errstate(invalid="ignore"):
             return (sums / totals)[:, 1:].T, sums[:, 1:].sum(axis=1) / totals[:, 1:].sum(axis=1), totals[0, 1:]
 
