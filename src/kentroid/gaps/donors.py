@@ -41,9 +41,13 @@ class Classes:
         return np.exp(logs.clip(_LEAST_LOG).astype(np.float32))
 
     def draw(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        ends = list(accumulate(self.odds(rows, _WIDENING).T))
-        drawn = rng.random(len(rows)) * ends[-1]
-        return sum((end <= drawn for end in ends[:-1]), np.zeros(len(rows), np.intp))
+        """A class for each row: the first whose cumulative odds pass a uniform draw."""
+        *cumulative, total = accumulate(self.odds(rows, _WIDENING).T)
+        drawn = rng.random(len(rows)) * total
+        classes = np.zeros(len(rows), np.intp)
+        for odds in cumulative:
+            classes += odds <= drawn
+        return classes
 
 
 class Donors:
@@ -67,12 +71,13 @@ class Donors:
     def filled(self, rows: np.ndarray) -> np.ndarray:
         """The same rows always get the same donors."""
         gaps = np.flatnonzero(np.isnan(rows))
-        takers = gaps // rows.shape[1]
-        features = gaps - takers * rows.shape[1]
+        gap_rows, gap_features = np.divmod(gaps, rows.shape[1])
         rng = np.random.default_rng([self._seed, len(gaps)])
         own = self._classes.draw(rows, rng)
-        draws = rng.random((self._bundles.max() + 1) * len(rows))[self._bundles[features] * len(rows) + takers]
-        runs = features * len(self._classes.centers) + own[takers]
+        uniforms = rng.random((self._bundles.max() + 1, len(rows)))
+        draws = uniforms[self._bundles[gap_features], gap_rows]
+        runs = gap_features * len(self._classes.centers) + own[gap_rows]
+        donors = self._starts[runs] + (draws * self._counts[runs]).astype(np.intp)
         block = np.array(rows, np.float64, order="C")
-        block.ravel()[gaps] = self._values[self._starts[runs] + (draws * self._counts[runs]).astype(np.intp)]
+        block.ravel()[gaps] = self._values[donors]
         return block

@@ -29,10 +29,11 @@ def holds_vectors(text: pa.ChunkedArray) -> bool:
     if not any(arrow.holds_any(chunk, "0123456789") for chunk in text.iterchunks()):
         return False
     n_vectors = n_others = 0
-    for chunk in (whole[rows] for whole in text.iterchunks() for rows in blocks(len(whole), cells=_JUDGED_AT_ONCE)):
-        found = _are_vectors(chunk)
+    pieces = (chunk[rows] for chunk in text.iterchunks() for rows in blocks(len(chunk), cells=_JUDGED_AT_ONCE))
+    for piece in pieces:
+        found = _are_vectors(piece)
         n_vectors += int(np.count_nonzero(found))
-        n_others += int(np.count_nonzero(~found & ~_are_gaps(chunk)))
+        n_others += int(np.count_nonzero(~found & ~_are_gaps(piece)))
         if n_others > (1 - _USUAL_SHARE) * len(text):  # The other rows cannot make up for these.
             return False
     return n_vectors > 0 and n_vectors >= _USUAL_SHARE * (n_vectors + n_others)
